@@ -1,0 +1,5 @@
+"""`python -m swathbench`."""
+
+from swathbench.cli import main
+
+main()

@@ -1,0 +1,62 @@
+"""`run`."""
+
+import shlex
+import signal
+from typing import Annotated
+
+import typer
+
+from swathbench.cli.common import HomeFolder, Storage, TrackingUri, emit, say
+
+
+def run(
+    study: Annotated[str, typer.Argument(help="A study file, or a built-in study such as quickstart.")],
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="Change the study: seeds=3, epochs=5, models.svm.C=10. Repeatable."
+        ),
+    ] = None,
+    address: Annotated[str | None, typer.Option(help="Join this Ray cluster: HOST:PORT, or auto.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the study and list what would run.")] = False,
+    in_process: Annotated[bool, typer.Option("--in-process", help="Use no Ray, for a debugger.")] = False,
+    storage: Storage = None,
+    checkpoint_every: Annotated[float, typer.Option(min=0, help="Seconds of training between checkpoints.")] = 60,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
+    home: HomeFolder = None,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Run what a study lacks, and print its tables."""
+    from swathbench import api
+    from swathbench.platform.home import Home
+    from swathbench.platform.results.formats import writer
+    from swathbench.platform.results.outbox import StoreUnavailableError
+    from swathbench.platform.results.study_results import StudyResults
+    from swathbench.platform.study.loading import load_study, parse_overrides
+    from swathbench.platform.study.planning import plan_study
+    from swathbench.tune.progress import Progress
+    from swathbench.tune.session import Execution, run_plan
+
+    overrides = parse_overrides(assignments or [])
+    if dry_run:
+        emit(api.dry_run(study, overrides, home=home, tracking_uri=tracking_uri))
+        return
+    execution = Execution(address, in_process, storage, checkpoint_every)
+    plan = plan_study(load_study(study, overrides))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # which is how SLURM and `kill` ask for an end
+    try:
+        store = run_plan(plan, Home.choose(home, tracking_uri), execution, Progress(quiet))
+    except KeyboardInterrupt:
+        say("Interrupted. Finished runs are kept, and the same command goes on from here.")
+        raise typer.Exit(130) from None
+    except StoreUnavailableError as error:
+        say(f"error: {error}")
+        raise typer.Exit(1) from None
+    results = StudyResults.load(store, plan.study.name)
+    say("")
+    emit(writer("text")(results))
+    place = shlex.join([plan.study.name, *(["--home", str(home)] if home else [])])
+    files = "maps, masks and models" if results.complete else "maps, models and tracebacks"
+    say(f"\nResults are in {store.location}. For the {files}: swathbench export {place} -o FOLDER")
+    if not results.complete:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""What every model and dataset shares. Nothing here knows a particular model or dataset, or Ray."""

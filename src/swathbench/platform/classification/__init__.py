@@ -1,0 +1,1 @@
+"""The classification task: a label for each pixel of a scene."""

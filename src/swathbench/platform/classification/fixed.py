@@ -1,0 +1,136 @@
+"""The `fixed` split: the benchmark's or the user's own masks, or a second scene as the test set."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from swathbench.platform.classification.inputs import LARGEST_PATCH
+from swathbench.platform.classification.pixels import Split
+from swathbench.platform.classification.rasters import read_raster
+from swathbench.platform.classification.scene import UNLABELLED, Imagery, Scene
+from swathbench.platform.classification.splits import SplitRule, validation_quarter
+from swathbench.platform.errors import InputError
+from swathbench.platform.hashing import digest, digest_arrays
+
+_PARTS = ("train", "val", "test")
+_SEAM = LARGEST_PATCH // 2
+
+
+@dataclass
+class FixedSplit(SplitRule):
+    """Given masks. One with a single value selects the scene's labels; one with several holds the labels itself."""
+
+    load: Callable[[Any], Scene] = field(repr=False)
+    train: Annotated[Path | None, Field(description="the training mask; by default the benchmark's")] = None
+    test: Annotated[Path | None, Field(description="the test mask")] = None
+    val: Annotated[Path | None, Field(description="the validation mask; by default a quarter of train")] = None
+    train_key: Annotated[str | None, Field(description="which array of a .mat file")] = None
+    test_key: Annotated[str | None, Field(description="likewise")] = None
+    val_key: Annotated[str | None, Field(description="likewise")] = None
+    test_scene: Annotated[str | dict[str, Any] | None, Field(description="a dataset entry to test on instead")] = None
+    name = "fixed"
+    way_out = "Check that the masks cover labelled pixels."
+
+    def __post_init__(self) -> None:
+        self._imagery, self._names = self.scene.imagery, self.scene.class_names
+        self._fit: np.ndarray | None = None
+        rasters = self._rasters()
+        if self.test_scene:
+            if "test" in rasters:
+                raise InputError("give test or test_scene, not both.")
+            self._use_masks(rasters)
+            self._masks.setdefault("train", (self._labels >= 0) & ~self._masks.get("val", np.False_))
+            self._append(self.load(self.test_scene))
+        elif {"train", "test"} <= rasters.keys():
+            self._use_masks(rasters)
+        else:
+            raise InputError("name the masks with train and test, or a second dataset with test_scene.")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options, with files by their names alone."""
+        shown = {name: value for name, value in super().options.items() if name != "load"}
+        return {name: value.name if isinstance(value, Path) else value for name, value in shown.items()}
+
+    @property
+    def digest(self) -> str:
+        """A hash of the masks' content, wherever their files are."""
+        masks = {part: digest_arrays(mask) for part, mask in self._masks.items()}
+        return digest([self.name, masks, digest_arrays(self._labels), self._imagery.digest])
+
+    @property
+    def data(self) -> Imagery:
+        """The scene, with the test scene below it if there is one."""
+        return self._imagery
+
+    def _draw(self, rng: np.random.RandomState) -> Split:
+        masks = dict(self._masks)
+        if "val" not in masks:
+            masks["val"] = validation_quarter(masks["train"], self._labels, rng)
+            masks["train"] = masks["train"] & ~masks["val"]
+        return Split.of(self._labels, masks, self._fit, self._names)
+
+    def _rasters(self) -> dict[str, np.ndarray]:
+        rasters = {} if self.train or self.test or self.test_scene else dict(self.scene.masks)
+        for part in _PARTS:
+            if path := getattr(self, part):
+                raster = read_raster(path, 2, getattr(self, f"{part}_key"), f"{part}_key")
+                rasters[part] = raster.on_grid(self.scene.georeference, str(path))
+        return rasters
+
+    def _use_masks(self, rasters: dict[str, np.ndarray]) -> None:
+        self._labels = self.scene.labels.copy()
+        self._masks: dict[str, np.ndarray] = {}
+        selecting, relabelling = [], []
+        for part, raster in rasters.items():
+            if len(np.unique(raster[raster > 0])) <= 1:
+                selected = self.scene.class_codes(raster, f"the {part} mask", background=0) >= 0
+                self._masks[part] = selected & (self.scene.labels >= 0)
+                selecting.append(part)
+                continue
+            codes = self.scene.class_codes(raster, f"the {part} mask")
+            self._masks[part] = mask = codes >= 0
+            self._labels[mask] = codes[mask]
+            if (mask & (self.scene.labels >= 0) & (codes != self.scene.labels)).any():
+                relabelling.append(part)
+        for first, second in combinations(self._masks, 2):
+            if shared := (self._masks[first] & self._masks[second]).sum():
+                raise InputError(f"the {first} and {second} masks share {shared:,} pixels. Keep each pixel in one.")
+        if relabelling and (selecting or self.test_scene):
+            raise InputError(
+                f"the {relabelling[0]} mask's class codes differ from the scene's labels, which another part uses. "
+                "Give every mask its codes, or none."
+            )
+        if relabelling:  # the scene's names belong to another numbering
+            self._labels[~np.any(list(self._masks.values()), axis=0)] = UNLABELLED
+            self._names = {}
+
+    def _append(self, other: Scene) -> None:
+        """Stacks the test scene below, past a seam of no data that no patch can cross."""
+        first, second = self._imagery, other.imagery
+        if first.values.shape[2] != second.values.shape[2]:
+            raise InputError(f"the test scene has {second.values.shape[2]} bands, not {first.values.shape[2]}.")
+        if clash := [code for code, name in other.class_names.items() if self._names.get(code, name) != name]:
+            raise InputError(
+                f"class {clash[0]} is '{self._names[clash[0]]}' in the scene and '{other.class_names[clash[0]]}' "
+                "in the test scene. Give both the same codes."
+            )
+        width = max(first.valid.shape[1], second.valid.shape[1])
+
+        def stack(top: np.ndarray, bottom: np.ndarray, fill: int = 0) -> np.ndarray:
+            stacked = np.full((len(top) + _SEAM + len(bottom), width, *top.shape[2:]), fill, top.dtype)
+            stacked[: len(top), : top.shape[1]] = top
+            stacked[len(top) + _SEAM :, : bottom.shape[1]] = bottom
+            return stacked
+
+        self._masks = {part: stack(mask, np.zeros_like(second.valid)) for part, mask in self._masks.items()}
+        self._masks["test"] = stack(np.zeros_like(first.valid), other.labels >= 0)
+        self._fit = stack(first.valid, np.zeros_like(second.valid))
+        self._labels = stack(self._labels, other.labels, UNLABELLED)
+        self._imagery = Imagery(stack(first.values, second.values), stack(first.valid, second.valid))
+        self._names = other.class_names | self._names

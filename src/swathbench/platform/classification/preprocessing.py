@@ -1,0 +1,69 @@
+"""Principal components or raw bands, each scaled to zero mean and unit variance."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from swathbench.platform.classification.scene import Imagery
+from swathbench.platform.hashing import digest_arrays
+
+_CHUNK = 8192
+_NOISE = 1e-12
+
+
+@dataclass(frozen=True)
+class Projection:
+    """features = (bands − mean) @ matrix."""
+
+    mean: np.ndarray
+    matrix: np.ndarray
+
+    @classmethod
+    def fit(cls, imagery: Imagery, area: np.ndarray | None, components: int | str) -> Self:
+        """Fits on the valid pixels of an area. There are never more components than the bands' rank."""
+        chosen = imagery.valid if area is None else imagery.valid & area
+        mean = sum(chunk.sum(axis=0) for chunk in _chunks(imagery, chosen)) / chosen.sum()
+        centred = (chunk - mean for chunk in _chunks(imagery, chosen))
+        covariance: np.ndarray = sum(chunk.T @ chunk for chunk in centred) / chosen.sum()
+        if isinstance(components, str):
+            variance = np.diag(covariance)
+            varies = variance > (_NOISE * mean) ** 2
+            return cls(mean, np.diag(varies / np.sqrt(np.where(varies, variance, 1))))
+        variance, axes = np.linalg.eigh(covariance)
+        kept = np.flatnonzero(variance > _NOISE * variance[-1])[::-1][:components]
+        if not len(kept):
+            raise ValueError("every band of the scene is constant")
+        axes = axes[:, kept]
+        # An eigenvector's sign is arbitrary and differs between libraries.
+        signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(kept))])
+        return cls(mean, axes * signs / np.sqrt(variance[kept]))
+
+    def apply(self, imagery: Imagery) -> np.ndarray:
+        """Returns float32 [H, W, features]. Pixels without data are 0, like the padding around the scene."""
+        pixels = imagery.values.reshape(-1, len(self.mean))
+        features = np.empty((len(pixels), self.matrix.shape[1]), np.float32)
+        for start in range(0, len(pixels), _CHUNK):
+            features[start : start + _CHUNK] = (pixels[start : start + _CHUNK] - self.mean) @ self.matrix
+        features[~imagery.valid.ravel()] = 0
+        return features.reshape(*imagery.valid.shape, -1)
+
+
+_latest: dict[tuple[str, str, int | str], tuple[Projection, np.ndarray]] = {}
+
+
+def preprocess(imagery: Imagery, area: np.ndarray | None, components: int | str) -> tuple[Projection, np.ndarray]:
+    """Fits and applies a projection. The latest is kept, since a worker's next trial mostly needs the same."""
+    key = (imagery.digest, "" if area is None else digest_arrays(area), components)
+    if key not in _latest:
+        _latest.clear()
+        projection = Projection.fit(imagery, area, components)
+        _latest[key] = projection, projection.apply(imagery)
+    return _latest[key]
+
+
+def _chunks(imagery: Imagery, chosen: np.ndarray) -> Iterator[np.ndarray]:
+    pixels, index = imagery.values.reshape(chosen.size, -1), np.flatnonzero(chosen)
+    for start in range(0, len(index), _CHUNK):
+        yield pixels[index[start : start + _CHUNK]].astype(np.float64)

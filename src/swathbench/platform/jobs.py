@@ -1,0 +1,95 @@
+"""What goes into one run and what comes out of it. All of it can be sent to another process."""
+
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """How to build a model.
+
+    Attributes:
+        name: The registered name.
+        factory: The plugin's class or function.
+        own: Those of its arguments that are options.
+        supplied: Those of its arguments that the platform fills in.
+        network: Whether it builds an `nn.Module` rather than an estimator.
+        inputs: What an estimator is given.
+        modules: The source of the modules beside a plugin file, by relative path, for imports made while it runs.
+    """
+
+    name: str
+    factory: Callable[..., Any]
+    own: tuple[str, ...]
+    supplied: tuple[str, ...]
+    network: bool
+    inputs: str
+    modules: Mapping[str, bytes]
+
+    def build(self, options: Mapping[str, Any], **facts: int) -> Any:
+        """Calls the factory with its own options and the facts that it asks for."""
+        arguments = {name: options[name] for name in self.own} | {name: facts[name] for name in self.supplied}
+        return self.factory(**arguments)
+
+
+@dataclass(frozen=True)
+class CheckpointFile:
+    """A file in a folder or bucket, written every so many seconds. An `optional` one needs no reachable folder."""
+
+    folder: str
+    name: str
+    every_s: float
+    optional: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    """One model to train and evaluate.
+
+    Attributes:
+        task: The task's name.
+        model: How to build the model.
+        options: The resolved options, the platform's and the model's own.
+        seed: Seeds the weights, the order of the samples and the augmentation.
+        data: The dataset as the task hands it to trials.
+        split: Which samples serve for what, as the task drew them.
+        checkpoint: Where a long training keeps its state, if anywhere.
+    """
+
+    task: str
+    model: Blueprint
+    options: Mapping[str, Any]
+    seed: int
+    data: Any
+    split: Any
+    checkpoint: CheckpointFile | None = None
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """Progress after one pass over the training samples."""
+
+    number: int
+    total: int
+    loss: float
+    score: float
+    """The task's main validation metric; higher is better."""
+
+
+@dataclass
+class Result:
+    """What a run hands back for the record. A run that failed has the traceback as its `error`."""
+
+    metrics: dict[str, float] = field(default_factory=dict)
+    epochs: list[Epoch] = field(default_factory=list)
+    precision: str | None = None
+    tags: dict[str, str] = field(default_factory=dict)
+    artifacts: dict[str, bytes] = field(default_factory=dict)
+    error: str | None = None
+
+
+Steps = Generator[Epoch, None, T]
+"""Work that pauses after each epoch, so that its caller can show progress or stop it."""

@@ -1,0 +1,141 @@
+"""The plugin contracts: the `model` and `dataset` decorators, and what they record."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal, TypeVar
+
+from swathbench.platform.errors import InputError
+from swathbench.platform.options import evaluate
+
+Factory = TypeVar("Factory", bound=Callable[..., Any])
+
+_RECORDS = "__swathbench_plugins__"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plugin:
+    """A named factory whose typed arguments are its options."""
+
+    kind: ClassVar[str]
+    name: str
+    factory: Callable[..., Any]
+    summary: str
+    file: Path
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not re.fullmatch(r"\w[\w.+-]*", self.name):
+            raise InputError(
+                f"{self.name!r} cannot name a {self.kind}. Use letters, digits and hyphens: @{self.kind}('my-name')."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelPlugin(Plugin):
+    """A network or an estimator, with its recipe and search space."""
+
+    kind: ClassVar[str] = "model"
+    task: str
+    network: bool
+    inputs: Literal["spectra", "positions"]
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    space: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetPlugin(Plugin):
+    """A function that loads a dataset."""
+
+    kind: ClassVar[str] = "dataset"
+    task: str
+
+
+def model(
+    name: str,
+    *,
+    recipe: Mapping[str, Any] | None = None,
+    space: Mapping[str, Any] | None = None,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
+    inputs: Literal["spectra", "positions"] = "spectra",
+    task: str = "classification",
+) -> Callable[[Factory], Factory]:
+    """Registers an `nn.Module`, a scikit-learn estimator, or a function that returns one.
+
+    The typed arguments are the model's options. Arguments named `bands`, `classes`, `patch` or `seed` are filled in by
+    the platform. A function that returns a network says so in its return annotation.
+
+    Args:
+        name: What studies call the model.
+        recipe: The model's defaults for the platform's options, such as `lr`, `epochs` and `patch`.
+        space: What `search: true` searches, written as in a study file.
+        variants: Further names, each with the defaults that it changes.
+        inputs: What an estimator is given: each pixel's spectrum, or only its row and column.
+        task: The task that the model solves.
+    """
+
+    def register(factory: Factory) -> Factory:
+        base = ModelPlugin(
+            name=name,
+            factory=factory,
+            summary=_summary(factory),
+            file=_file(factory),
+            task=task,
+            network=_builds_network(factory),
+            inputs=inputs,
+            defaults=dict(recipe or {}),
+            space=dict(space or {}),
+        )
+        _record(base)
+        for variant, changes in (variants or {}).items():
+            _record(
+                replace(
+                    base,
+                    name=variant,
+                    summary=f"{name} with {', '.join(f'{key}={value}' for key, value in changes.items())}.",
+                    defaults={**base.defaults, **changes},
+                    space={key: value for key, value in base.space.items() if key not in changes},
+                )
+            )
+        return factory
+
+    return register
+
+
+def dataset(name: str, *, task: str = "classification") -> Callable[[Factory], Factory]:
+    """Registers a function that returns a `Scene`. Its typed arguments are the dataset's options."""
+
+    def register(factory: Factory) -> Factory:
+        _record(DatasetPlugin(name=name, factory=factory, summary=_summary(factory), file=_file(factory), task=task))
+        return factory
+
+    return register
+
+
+def plugins_of(value: object) -> list[Plugin]:
+    """Lists what the decorators recorded on a class or function. A subclass inherits none of it."""
+    return vars(value).get(_RECORDS, []) if inspect.isclass(value) or inspect.isfunction(value) else []
+
+
+def _record(plugin: Plugin) -> None:
+    setattr(plugin.factory, _RECORDS, [*plugins_of(plugin.factory), plugin])
+
+
+def _summary(factory: Callable[..., Any]) -> str:
+    return (factory.__doc__ or "").strip().partition("\n")[0]
+
+
+def _file(factory: Callable[..., Any]) -> Path:
+    return Path(getattr(sys.modules[factory.__module__], "__file__", None) or "").resolve()
+
+
+def _builds_network(factory: Callable[..., Any]) -> bool:
+    # A plugin that builds a network has imported PyTorch; asking this way spares the others that import.
+    torch = sys.modules.get("torch")
+    try:
+        built = factory if inspect.isclass(factory) else evaluate(inspect.signature(factory).return_annotation, factory)
+    except NameError:  # an annotation for type checkers only
+        return False
+    return torch is not None and inspect.isclass(built) and issubclass(built, torch.nn.Module)

@@ -1,0 +1,75 @@
+"""Takes things out of the store: each run's files, and a search's winners as a study."""
+
+import io
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from swathbench.platform.errors import InputError
+from swathbench.platform.hashing import digest
+from swathbench.platform.results.manifest import ExpectedRow, ExpectedTable, Manifest
+from swathbench.platform.results.store import Store
+from swathbench.platform.results.study_results import StudyResults
+
+
+def export_files(store: Store, results: StudyResults, folder: Path) -> list[Path]:
+    """Copies each run's artifacts to `DATASET/SPLIT/MODEL/seed-N` under a folder."""
+    written, owners = [], dict[str, int]()
+    for position, row in enumerate(results.rows):
+        place = folder.joinpath(*map(_file_name, (row.table.dataset, row.table.split_label, row.row.label)))
+        if owners.setdefault(str(place).casefold(), position) != position:  # labels that differ only in punctuation
+            place = place.with_name(f"{place.name}-{position}")
+        for seed in row.seeds:
+            if seed.stored:
+                written.append(place / f"seed-{seed.expected.seed}")
+                written[-1].mkdir(parents=True, exist_ok=True)
+                store.download(seed.stored.run_id, written[-1])
+    return written
+
+
+def winners_study(manifest: Manifest, saved_in: Path) -> str:
+    """Writes the study with every option pinned, on the searched split: a winner may be tested on no other."""
+    if not (searches := [search for row in manifest.rows for search in row.searches]):
+        raise InputError(f"'{manifest.name}' searches nothing, so it has no winners.")
+    if not all(search.outcome for search in searches):
+        raise InputError(f"a search of '{manifest.name}' has not ended. Run the study again first.")
+    study = {key: value for key, value in manifest.written.items() if key not in ("models", "search", "folder")}
+    study["name"] = f"{manifest.name}-winners"
+    if (folder := os.path.relpath(manifest.folder, saved_in.resolve())) != ".":
+        study["folder"] = folder
+    if not manifest.written.get("search", {}).get("per_split"):
+        study["split_seed"] = searches[0].split_seed
+    study["models"] = [
+        entry for table in manifest.tables for row in table.rows for entry in _pinned(row, table, manifest)
+    ]
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.default_flow_style = None
+    yaml.representer.ignore_aliases = lambda data: True
+    yaml.dump(study, text)
+    return text.getvalue()
+
+
+def _pinned(row: ExpectedRow, table: ExpectedTable, manifest: Manifest) -> Iterator[dict[str, Any]]:
+    by_winner = defaultdict(list)
+    for run in row.runs:
+        if run.key:
+            by_winner[digest(run.chosen)].append(run)
+    all_seeds = {run.seed for other in manifest.rows for run in other.runs}
+    for runs in by_winner.values():
+        only: dict[str, Any] = (
+            {"dataset": table.dataset, "split": table.split_label} if len(manifest.tables) > 1 else {}
+        )
+        if (seeds := [run.seed for run in runs]) and set(seeds) != all_seeds:
+            only["seed"] = seeds
+        label = {"label": row.label} if row.label != row.model else {}
+        yield {"name": row.model, **label, **({"only": only} if only else {}), **runs[0].chosen, **row.options}
+
+
+def _file_name(label: str) -> str:
+    return re.sub(r"[^\w=.+-]+", "_", label).strip("_.")[:100] or "_"

@@ -1,0 +1,59 @@
+"""Turns a finished run into the record that MLflow keeps."""
+
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from swathbench.platform.jobs import Result
+from swathbench.platform.options import spell
+from swathbench.platform.results.records import Record, Tag
+from swathbench.platform.results.store import CURVE_PREFIX
+from swathbench.platform.study.plan import PROTOCOL, Row, Run, identity
+from swathbench.platform.tasks import task_named
+
+_LONGEST_ERROR = 500
+
+
+def row_params(row: Row, options: Mapping[str, Any]) -> dict[str, str]:
+    """The parameters that say what was run, and on what."""
+    condition = row.setting.condition
+    named = {"model": row.model.name, "label": row.label, "dataset": row.setting.dataset.label, "split": condition.name}
+    split_options = {f"split.{name}": value for name, value in condition.options.items()}
+    return {name: spell(value) for name, value in {**named, **split_options, **options}.items()}
+
+
+def row_tags(row: Row) -> dict[str, str]:
+    """The tags by which a row's runs are found, and later seen to be stale."""
+    data = row.setting.dataset.data.digest
+    return {Tag.ROW: row.digest, Tag.CODE: row.model.code, Tag.DATA: data, Tag.PROTOCOL: str(PROTOCOL)}
+
+
+def run_record(run: Run, result: Result, name: str, start: int, end: int) -> tuple[Record, dict[str, bytes]]:
+    """Returns the record and its artifacts."""
+    options = run.options | ({"precision": result.precision} if result.precision else {})
+    record = Record(
+        id=uuid.uuid4().hex,
+        kind="trial" if run.is_trial else "run",
+        name=name,
+        status="FAILED" if result.error else "FINISHED",
+        start=start,
+        end=end,
+        params=row_params(run.row, {**options, "seed": run.seed, "split_seed": run.split_seed}),
+        tags={**result.tags, **row_tags(run.row), Tag.KEY: run.key},
+        metrics=result.metrics,
+    )
+    if result.epochs:
+        score = task_named(run.row.model.plugin.task).SCORE.replace("/", "_")
+        record.curves[f"{CURVE_PREFIX}loss"] = [epoch.loss for epoch in result.epochs]
+        record.curves[f"{CURVE_PREFIX}{score}"] = [epoch.score for epoch in result.epochs]
+    if result.error:
+        record.tags[Tag.ERROR] = error_line(result.error)
+        return record, {"traceback.txt": result.error.encode(errors="replace"), **result.artifacts}
+    record.tags[Tag.IDENTITY] = identity(run.key, result.precision)
+    return record, result.artifacts
+
+
+def error_line(traceback: str) -> str:
+    """Picks the exception's own line out of a traceback."""
+    last = traceback.rpartition("Traceback (most recent call last):")[2]
+    return next((line for line in last.splitlines() if line[:1].strip()), "failed")[:_LONGEST_ERROR]

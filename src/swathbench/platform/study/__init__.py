@@ -1,0 +1,1 @@
+"""From a study file to the list of runs that it asks for."""

@@ -1,0 +1,131 @@
+"""Reads a study from a file, a built-in name or a mapping, and applies `--set`."""
+
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from swathbench.platform.errors import InputError, existing_file, suggest, unknown
+from swathbench.platform.study.entries import Entry, as_list
+from swathbench.platform.study.schema import DEFAULT_SPLITS, ENTRY_LISTS, KEYS, Study
+
+BUILT_IN = Path(__file__).parents[2] / "studies"
+
+_LARGEST_FILE = 1 << 20
+
+StudySource = str | Path | Mapping[str, Any]
+
+
+def built_in_studies() -> dict[str, Path]:
+    """The studies that ship in the package, by name."""
+    return {file.stem: file for file in sorted(BUILT_IN.glob("*.yaml"))}
+
+
+def load_study(source: StudySource, overrides: Mapping[str, Any] | None = None) -> Study:
+    """Loads a study. Paths in a mapping or a built-in study start at the current folder."""
+    folder = Path.cwd()
+    if isinstance(source, Mapping):
+        written = deepcopy(dict(source))
+    else:
+        file = _find(source)
+        if file.stat().st_size > _LARGEST_FILE:
+            raise InputError(f"{file} is over 1 MiB, the limit for a study file.")
+        written = _parse(file.read_bytes(), str(file))
+        if not isinstance(written, dict):
+            raise InputError(f"{file} is not a study. It needs at least the keys datasets and models.")
+        written.setdefault("name", file.stem)
+        folder = folder if file.parent == BUILT_IN else file.parent.absolute()
+    forced: dict[str, Any] = {}
+    for key, value in (overrides or {}).items():
+        _override(written, forced, key, value)
+    return Study.parse(written, folder, forced)
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """Reads `KEY=VALUE` words, each value as YAML."""
+    overrides = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set {assignment}: write KEY=VALUE, such as seeds=3 or models.frm-snn.epochs=5.")
+        overrides[key.strip()] = _parse(value, f"--set {assignment}")
+    return overrides
+
+
+def _find(source: str | Path) -> Path:
+    path, built_in = Path(source).expanduser(), built_in_studies()
+    if path.is_file() or path.suffix or len(path.parts) > 1:
+        return existing_file(path, "study file")
+    if path.name.casefold() not in built_in:
+        nearby = [file.name for file in Path.cwd().glob("*.y*ml")]
+        raise InputError(f"'{source}' is no study file or built-in study. {suggest(source, [*built_in, *nearby])}")
+    return built_in[path.name.casefold()]
+
+
+def _parse(text: str | bytes, where: str) -> Any:
+    try:
+        # YAML 1.2, in which 1e-4 is a number, `no` is a word and a repeated key is an error.
+        return YAML(typ="safe", pure=True).load(text)
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"{where}{line}: {error.problem}.{hint}") from None
+    except YAMLError as error:
+        raise InputError(f"{where}: {str(error).splitlines()[0]}. Save it as UTF-8.") from None
+
+
+def _override(written: dict[str, Any], forced: dict[str, Any], key: str, value: Any) -> None:
+    head, _, rest = key.partition(".")
+    if head not in KEYS:
+        if rest:
+            raise unknown("key", head, KEYS, f"--set {key}")
+        forced[key] = value
+    elif head in ENTRY_LISTS:
+        entries = as_list(written.get(head) or [])
+        written[head] = _set_option(entries, head, rest, value) if rest else _narrow(entries, head, as_list(value))
+    elif rest:
+        if not isinstance(section := written.get(head) or {}, Mapping) or head not in ("search", "resources"):
+            raise InputError(f"--set {key}: {head} has no keys of its own.")
+        written[head] = {**section, rest: value}
+    else:
+        written[head] = value
+
+
+def _named(entries: list[Any], where: str, name: str) -> list[int]:
+    parsed = [Entry.parse(entry, where) for entry in entries]
+    return [
+        at
+        for at, entry in enumerate(parsed)
+        if name.casefold() in (entry.name.casefold(), (entry.label or "").casefold())
+    ]
+
+
+def _narrow(entries: list[Any], where: str, wanted: list[Any]) -> list[Any]:
+    """A bare name keeps the options that the study gives it."""
+    return [
+        entry
+        for item in wanted
+        for entry in (isinstance(item, str) and [entries[at] for at in _named(entries, where, item)]) or [item]
+    ]
+
+
+def _set_option(entries: list[Any], where: str, path: str, value: Any) -> list[Any]:
+    name, _, option = path.rpartition(".")
+    if not name:
+        raise InputError(f"--set {where}.{path}: write {where}.NAME.OPTION=VALUE.")
+    if where == "splits" and not entries:
+        entries = list(DEFAULT_SPLITS)
+    if not (positions := _named(entries, where, name)):
+        raise unknown("entry", name, [Entry.parse(entry, where).name for entry in entries], f"--set {where}.{path}")
+    for at in positions:
+        entry = {"name": entries[at]} if isinstance(entries[at], str) else entries[at]
+        entries[at] = {**entry, option: value}
+        if option != "per_dataset" and isinstance(per_dataset := entry.get("per_dataset"), Mapping):
+            entries[at]["per_dataset"] = {
+                dataset: {**options, option: value} if isinstance(options, Mapping) else options
+                for dataset, options in per_dataset.items()
+            }
+    return entries

@@ -1,0 +1,103 @@
+"""The study: its keys, their types and their defaults."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field
+
+from swathbench.platform.errors import InputError
+from swathbench.platform.options import options_of, resolve
+from swathbench.platform.study.entries import MOST_RUNS, Entry, Seed, as_list
+
+
+def _whole_above_one(gpus: float | None) -> float | None:
+    if gpus and gpus > 1 and not gpus.is_integer():
+        raise ValueError("should be a share of one GPU or a whole number of them")
+    return gpus
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What each trial gets. What is left out is chosen from what the machine or cluster has."""
+
+    cpus: Annotated[int | None, Field(ge=1)] = None
+    gpus: Annotated[float | None, Field(ge=0), AfterValidator(_whole_above_one)] = None
+
+
+@dataclass(frozen=True)
+class _Written:
+    name: Annotated[str, Field(min_length=1, max_length=200)]
+    datasets: Annotated[list[Any], Field(min_length=1)]
+    models: Annotated[list[Any], Field(min_length=1)]
+    plugins: list[Path] = ()  # type: ignore[assignment]
+    splits: Annotated[list[Any] | None, Field(min_length=1)] = None
+    seeds: Annotated[int, Field(ge=1, le=MOST_RUNS)] | Annotated[list[Seed], Field(min_length=1)] = 1
+    split_seed: Seed | None = None
+    search: dict[str, Any] | None = None
+    resources: dict[str, Any] | None = None
+    folder: Path = Path()
+
+
+KEYS = options_of(_Written)
+ENTRY_LISTS = ("datasets", "splits", "models")
+DEFAULT_SPLITS = ("random", "blocks")
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study whose keys are checked. Its entries are checked against the plugins when it is planned.
+
+    Attributes:
+        name: The MLflow experiment.
+        folder: What paths are relative to.
+        plugins: Plugin files.
+        datasets: Dataset entries.
+        splits: Split entries; none means the task's defaults.
+        models: Model entries.
+        seeds: Each row is run once with each.
+        split_seed: Draws the split once with this seed, so that seeds vary only the training.
+        search: The `search` section as written.
+        resources: For each trial.
+        written: The whole study as written, after `--set`.
+        forced: Options from the command line for every model that has them.
+    """
+
+    name: str
+    folder: Path
+    plugins: list[Path]
+    datasets: list[Entry]
+    splits: list[Entry]
+    models: list[Entry]
+    seeds: list[int]
+    split_seed: int | None
+    search: Mapping[str, Any]
+    resources: Resources
+    written: Mapping[str, Any]
+    forced: Mapping[str, Any]
+
+    @classmethod
+    def parse(cls, written: Mapping[str, Any], folder: Path, forced: Mapping[str, Any]) -> Self:
+        """Checks the mapping that a study file holds."""
+        given = {key: value for key, value in written.items() if value is not None or key not in KEYS}
+        given |= {key: as_list(given[key]) for key in (*ENTRY_LISTS, "plugins") if key in given}
+        values = resolve(KEYS, given, "study")
+        if not values["name"].strip():
+            raise InputError("study: the name is blank. Give it one.")
+        datasets, splits, models = ([Entry.parse(item, key) for item in values[key] or []] for key in ENTRY_LISTS)
+        seeds, folder = values["seeds"], folder / values["folder"].expanduser()
+        return cls(
+            name=values["name"].strip(),
+            folder=folder,
+            plugins=[folder / path.expanduser() for path in values["plugins"]],
+            datasets=datasets,
+            splits=splits,
+            models=models,
+            seeds=list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds)),
+            split_seed=values["split_seed"],
+            search=values["search"] or {},
+            resources=Resources(**resolve(options_of(Resources), values["resources"] or {}, "resources")),
+            written=given,
+            forced=forced,
+        )

@@ -1,0 +1,67 @@
+"""Where a run computes, and in what precision."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from swathbench.platform.training.team import ALONE, Team
+
+
+@dataclass(frozen=True)
+class Device:
+    """A GPU or a number of CPU threads, and the precision of a network on it (none for an estimator)."""
+
+    torch_device: torch.device
+    precision: str | None
+    threads: int
+    team: Team = ALONE
+
+    @classmethod
+    def choose(cls, gpu: bool, precision: str | None, threads: int, team: Team = ALONE) -> Self:
+        """Settles `auto`. Emulated bf16 is slower than fp32, so only native support counts."""
+        if precision == "auto":
+            cpu = torch.cpu.get_capabilities()
+            on_cpu = cpu.get("avx512_bf16") or cpu.get("amx_bf16")
+            precision = (
+                "bf16" if (torch.cuda.is_bf16_supported(including_emulation=False) if gpu else on_cpu) else "fp32"
+            )
+        return cls(
+            torch.device("cuda", torch.cuda.current_device()) if gpu else torch.device("cpu"), precision, threads, team
+        )
+
+    @property
+    def is_gpu(self) -> bool:
+        """Whether this is a CUDA device."""
+        return self.torch_device.type == "cuda"
+
+    @property
+    def description(self) -> str:
+        """The hardware that timings belong to."""
+        if self.is_gpu:
+            name = torch.cuda.get_device_name(self.torch_device)
+        else:
+            cpu = torch.cpu.get_capabilities().get("cpu_name") or "CPU"
+            name = f"{cpu}, {self.threads} thread{'s' if self.threads > 1 else ''}"
+        return f"{self.team.size} × {name}" if self.team.size > 1 else name
+
+    def autocast(self) -> torch.autocast:
+        """Runs a forward pass in this precision."""
+        # Casts cached outside a CUDA graph would not follow the weights that its replays update.
+        return torch.autocast(self.torch_device.type, torch.bfloat16, self.precision == "bf16", cache_enabled=False)
+
+    @contextmanager
+    def configured(self) -> Iterator[None]:
+        """Sets the thread count of every library, and keeps fp32 from silently being TF32."""
+        threads, tf32 = torch.get_num_threads(), torch.backends.cudnn.allow_tf32
+        try:
+            with threadpool_limits(self.threads):
+                torch.set_num_threads(self.threads)
+                torch.backends.cudnn.allow_tf32 = False
+                yield
+        finally:
+            torch.set_num_threads(threads)
+            torch.backends.cudnn.allow_tf32 = tf32

@@ -1,0 +1,104 @@
+"""The training loop. A task describes its problem; the loop never sees a test sample."""
+
+import math
+import random
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from swathbench.platform.cost.timing import Stopwatch
+from swathbench.platform.jobs import CheckpointFile, Epoch, Steps
+from swathbench.platform.training.checkpoints import Checkpoints
+from swathbench.platform.training.device import Device
+from swathbench.platform.training.recipe import Recipe
+from swathbench.platform.training.stepper import Stepper, copy_weights
+
+
+class Problem(Protocol):
+    """What a task supplies to have a network trained."""
+
+    def samples(self, rng: np.random.RandomState) -> np.ndarray:
+        """One epoch's samples in training order: a row of integers each, such as an index and an augmentation."""
+
+    def loss(self, model: nn.Module, samples: Tensor) -> Tensor:
+        """The mean loss on a batch of those rows. It must not wait for the device."""
+
+    def score(self, model: nn.Module) -> float:
+        """The validation score; higher is better."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a training went. The times are in seconds, and `train_s` includes validation."""
+
+    epochs: list[Epoch]
+    best: Epoch
+    resumed_after: int
+    setup_s: float
+    train_s: float
+
+
+def train(
+    model: nn.Module, problem: Problem, recipe: Recipe, device: Device, seed: int, file: CheckpointFile | None = None
+) -> Steps[Training]:
+    """Trains a model, and leaves it with the weights of its earliest best epoch on validation.
+
+    All that is random in an epoch is seeded from the epoch's number, so a training that resumes from a checkpoint ends
+    exactly as one that was never interrupted.
+    """
+    team = device.team
+
+    def batches(epoch: int) -> Tensor:
+        samples = problem.samples(np.random.RandomState([seed, epoch]))
+        size = min(recipe.batch_size, len(samples))
+        # The short last batch is left out: it would skew batch normalisation and need a graph of its own.
+        whole = samples[: len(samples) // size * size]
+        return torch.from_numpy(whole.reshape(-1, size, *samples.shape[1:])).to(device.torch_device)
+
+    setup, clock = Stopwatch(device.torch_device), Stopwatch(device.torch_device)
+    with setup.running():
+        stepper = Stepper(model, problem.loss, batches(0)[0], recipe, device)
+    best_weights = copy_weights(model)
+    checkpoints = Checkpoints(
+        file, lambda: {"model": model.state_dict(), "best": best_weights, "optimizer": stepper.state()}, device
+    )
+    epochs, clock.seconds = checkpoints.restore()
+    resumed_after = len(epochs)
+    yield from list(epochs)
+
+    while len(epochs) < recipe.epochs and not _out_of_patience(epochs, recipe.patience):
+        number = len(epochs) + 1
+        seed_everything(seed, number, team.rank)
+        with clock.running():
+            ordered = batches(number)
+            loss = stepper.epoch(ordered, recipe.rates([epoch.loss for epoch in epochs], len(ordered)))
+            if not math.isfinite(loss):
+                raise FloatingPointError(f"training diverged: the loss is {loss} in epoch {number}. Try a lower lr.")
+            score = team.from_leader(lambda: problem.score(model.eval()))
+            epochs.append(Epoch(number, recipe.epochs, loss, score))
+            if _best(epochs).number == number:
+                best_weights = copy_weights(model)
+        checkpoints.save_if_due(epochs, clock.seconds)
+        yield epochs[-1]
+    model.load_state_dict(best_weights)
+    model.eval()
+    return Training(epochs, _best(epochs), resumed_after, setup.seconds, clock.seconds)
+
+
+def seed_everything(*words: int) -> None:
+    """Seeds Python's, NumPy's and PyTorch's global generators, which are what a plugin draws from."""
+    seed = int(np.random.SeedSequence(words).generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+
+
+def _best(epochs: list[Epoch]) -> Epoch:
+    return max(epochs, key=lambda epoch: epoch.score)
+
+
+def _out_of_patience(epochs: list[Epoch], patience: int | None) -> bool:
+    return bool(epochs) and patience is not None and len(epochs) - _best(epochs).number >= patience

@@ -1,0 +1,176 @@
+"""Hands out a study's work and records what comes back. Ray Tune and `--in-process` both drive this."""
+
+from collections import deque
+from dataclasses import dataclass, field, replace
+
+from swathbench.platform.home import Workspace
+from swathbench.platform.jobs import CheckpointFile, Epoch, Job, Result
+from swathbench.platform.results.manifest import Manifest
+from swathbench.platform.results.outbox import Outbox
+from swathbench.platform.results.recording import error_line, run_record
+from swathbench.platform.results.records import now
+from swathbench.platform.results.tables import assignments
+from swathbench.platform.storage import Folder
+from swathbench.platform.study.plan import Run, identity
+from swathbench.platform.tasks import task_named
+from swathbench.tune.backlog import Backlog
+from swathbench.tune.progress import Progress
+from swathbench.tune.search import Search
+from swathbench.tune.search_record import concluded_record, search_record
+from swathbench.tune.trial import Trial
+
+_MOST_LOSSES = 3
+
+
+@dataclass(eq=False)
+class Ticket:
+    """A final run or a search trial that has been handed out."""
+
+    run: Run
+    title: str
+    search: Search | None = None
+    trial: Trial | None = None
+    start: int | None = None
+    epochs: list[Epoch] = field(default_factory=list)
+    losses: int = 0
+    """How often its process died."""
+
+    @property
+    def network(self) -> bool:
+        """Whether it trains a network."""
+        return self.run.row.model.plugin.network
+
+    @property
+    def pauses(self) -> frozenset[int]:
+        """The epochs that must be reported at once, because it may be stopped after them."""
+        return self.search.pauses(self.run.options.get("epochs", 0)) if self.search else frozenset()
+
+
+class Agenda:
+    """The work of one `run`."""
+
+    def __init__(
+        self, backlog: Backlog, outbox: Outbox, workspace: Workspace, checkpoints: CheckpointFile, progress: Progress
+    ) -> None:
+        self._backlog, self._outbox, self._workspace = backlog, outbox, workspace
+        self._checkpoints, self._progress = checkpoints, progress
+        self._out: set[Ticket] = set()
+        self._retries: dict[bool, deque[Ticket]] = {True: deque(), False: deque()}
+        self._opened: set[str] = set()
+        self._manifest: Manifest | None = None
+
+    def begin(self, stored: Manifest | None) -> None:
+        """Logs what the study expects, unless the store has just that already."""
+        self._manifest = stored
+        self._publish(self._backlog.ended_earlier)
+        self._settle()
+
+    @property
+    def finished(self) -> bool:
+        """Whether nothing is left to start or under way."""
+        return not self._out and not self._backlog.size
+
+    def take(self, network: bool) -> Ticket | None:
+        """Hands out the next network or estimator. Searches go first, in turns, since their winners must follow."""
+        if self._retries[network]:
+            return self._retries[network].popleft()
+        searches = self._backlog.unfinished_searches
+        if ready := [it for it in searches if it.can_ask and it.spec.row.model.plugin.network == network]:
+            search = min(ready, key=lambda it: len(it.trials))
+            if search.spec.key not in self._opened:
+                self._opened.add(search.spec.key)
+                self._outbox.post(search_record(search, "RUNNING"))
+            trial = search.ask()
+            ticket = Ticket(
+                search.spec.trial(trial.chosen), f"{search.spec.title} · trial {trial.number}", search, trial
+            )
+        elif self._backlog.runs[network]:
+            run = self._backlog.runs[network].popleft()
+            ticket = Ticket(run, f"{run.row.title} · seed {run.seed}")
+        else:
+            return None
+        self._out.add(ticket)
+        return ticket
+
+    def job(self, ticket: Ticket) -> Job:
+        """What to send to the worker."""
+        return ticket.run.job(replace(self._checkpoints, name=_checkpoint_name(ticket.run)))
+
+    def started(self, ticket: Ticket) -> None:
+        """Notes that a worker has begun, or begun again."""
+        ticket.start, ticket.epochs = ticket.start or now(), []
+        if ticket.trial:
+            ticket.trial.start = ticket.start
+        self._progress.started(ticket, ticket.title)
+        self._announce()
+
+    def advanced(self, ticket: Ticket, epoch: Epoch) -> bool:
+        """Notes an epoch, and returns whether to go on. If not, the ticket has been recorded as stopped."""
+        ticket.epochs.append(epoch)
+        self._progress.advanced(ticket, ticket.title, epoch)
+        if ticket.search and ticket.trial and not ticket.search.may_go_on(ticket.trial, ticket.epochs):
+            self._record(ticket, Result(epochs=ticket.epochs), "stopped", f"stopped after epoch {epoch.number}")
+            return False
+        return True
+
+    def ended(self, ticket: Ticket, result: Result) -> None:
+        """Records a result or a failure."""
+        if result.error:
+            self._record(ticket, replace(result, epochs=ticket.epochs), "failed", f"FAILED: {error_line(result.error)}")
+            return
+        score = task_named(ticket.run.row.model.plugin.task).SCORE
+        score = score if ticket.trial else score.replace("val/", "test/")
+        values = f" with {assignments(ticket.trial.chosen)}" if ticket.trial else ""
+        self._record(ticket, result, "complete", f"{score} {result.metrics[score]:.2f}{values}")
+
+    def lost(self, ticket: Ticket, reason: str) -> None:
+        """Starts a ticket again after its process or node died, until that looks like the run's own doing."""
+        ticket.losses += 1
+        if ticket.losses >= _MOST_LOSSES:
+            cause = f"its process died {_MOST_LOSSES} times; it may be crashing or running out of memory"
+            self.ended(ticket, Result(error=f"{reason}\nTraceback (most recent call last):\nWorkerLost: {cause}\n"))
+            return
+        self._progress.dropped(ticket)
+        self._progress.say(f"{ticket.title}: its worker was lost; starting it again.")
+        self._retries[ticket.network].append(ticket)
+
+    def _record(self, ticket: Ticket, result: Result, state: str, outcome: str) -> None:
+        record, artifacts = run_record(ticket.run, result, ticket.title, ticket.start or now(), now())
+        if ticket.search and ticket.trial:
+            ticket.trial.end = record.end
+            ticket.search.close(ticket.trial, state, result.metrics)
+            ticket.trial.mark(record, ticket.search.spec.key)
+        self._outbox.post(record, artifacts)
+        if ticket.search and ticket.trial:
+            ticket.search.forget_open(ticket.trial)
+        if ticket.trial or state != "failed":  # the retry of a failed run can still use its checkpoint
+            Folder(self._checkpoints.folder).remove(_checkpoint_name(ticket.run))
+        self._out.remove(ticket)
+        self._progress.ended(ticket, ticket.title, outcome)
+        self._announce()
+        self._settle()
+
+    def _settle(self) -> None:
+        if ended := self._backlog.conclude_searches():
+            self._publish(ended)
+        self._progress.expect(self._backlog.size + sum(not ticket.trial for ticket in self._out))
+
+    def _publish(self, ended: list[Search]) -> None:
+        known = {it.key: it.outcome for row in self._manifest.rows for it in row.searches} if self._manifest else {}
+        for search in ended:
+            key = search.spec.key
+            if (outcome := self._backlog.outcomes[key]) != known.get(key) or key in self._opened:
+                self._outbox.post(*concluded_record(search, outcome))
+                verdict = f"the winner is {assignments(outcome.winner.chosen)}" if outcome.winner else "no winner"
+                self._progress.say(f"{search.spec.title}: {verdict}.")
+        if (manifest := Manifest.of(self._backlog.plan, self._backlog.outcomes)) != self._manifest:
+            self._outbox.post(*manifest.record())
+            self._manifest = manifest
+
+    def _announce(self) -> None:
+        started = (ticket for ticket in self._out if ticket.start)
+        self._workspace.announce([it.search.spec.key if it.search else it.run.key for it in started])
+
+
+def _checkpoint_name(run: Run) -> str:
+    return f"{identity(run.key, run.options.get('precision'))}.safetensors"

@@ -1,0 +1,23 @@
+"""Runs a study's work in this process, one job at a time, so that a debugger can follow it."""
+
+from contextlib import closing
+
+from swathbench.platform.errors import InputError
+from swathbench.platform.runner import run_steps
+from swathbench.tune.agenda import Agenda
+from swathbench.tune.resources import Request
+
+
+def run_in_process(agenda: Agenda, requests: dict[bool, Request]) -> None:
+    """Works through the agenda."""
+    if any(request.processes > 1 for request in requests.values()):
+        raise InputError("--in-process trains on one GPU at most. Add --set resources.gpus=1, or leave the flag out.")
+    while ticket := agenda.take(network=True) or agenda.take(network=False):
+        request = requests[ticket.network]
+        agenda.started(ticket)
+        with closing(run_steps(agenda.job(ticket), request.cpus, bool(request.gpus))) as steps:
+            try:
+                while agenda.advanced(ticket, next(steps)):
+                    pass
+            except StopIteration as end:
+                agenda.ended(ticket, end.value)

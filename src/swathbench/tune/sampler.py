@@ -1,0 +1,88 @@
+"""Optuna's part in a search: choosing the next values from the trials so far."""
+
+import json
+import warnings
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState
+
+from swathbench.platform.hashing import digest
+from swathbench.platform.study.plan import SearchSpec
+from swathbench.platform.study.searching import higher_is_better
+from swathbench.platform.study.spaces import Choice, Distribution
+from swathbench.tune.trial import Trial
+
+_GUIDED_DRAWS = 5
+_MOST_DRAWS = 10_000
+
+
+class Sampler:
+    """An Optuna study in memory. Recorded trials are told to it just as live ones are, so it needs no storage."""
+
+    def __init__(self, spec: SearchSpec) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._settings, self._space = spec.settings, spec.row.configuration.space
+        self._distributions = {name: _for_optuna(distribution) for name, distribution in self._space.items()}
+        directions: Any = ["maximize" if higher_is_better(name) else "minimize" for name in self._settings.objectives]
+        self._study = optuna.create_study(directions=directions)
+        self._under_way: dict[int, optuna.Trial] = {}
+
+    def ask(self, number: int, tried: Collection[str]) -> dict[str, Any]:
+        """Chooses values, as JSON data, whose digest is not among those tried."""
+        for draw in range(_MOST_DRAWS):
+            # Seeding by the trial's number keeps a resumed search from drawing its first values again.
+            seed = int(digest([self._settings.seed, number, draw])[:8], 16)
+            guided = self._settings.sampler == "tpe" and draw < _GUIDED_DRAWS
+            self._study.sampler = (optuna.samplers.TPESampler if guided else optuna.samplers.RandomSampler)(seed=seed)
+            asked = self._study.ask(self._distributions)
+            chosen = {name: json.loads(it) if isinstance(it, str) else it for name, it in asked.params.items()}
+            if digest(chosen) not in tried:
+                self._under_way[number] = asked
+                break
+            self._study.tell(asked, state=TrialState.FAIL)
+        return chosen
+
+    def tell(self, trial: Trial) -> None:
+        """Adds a trial that has ended. A failed one counts as the worst, so that its region is avoided."""
+        if asked := self._under_way.pop(trial.number, None):
+            self._study.tell(asked, state=TrialState.FAIL)  # the placeholder that kept parallel trials apart
+        complete, objectives = trial.state == "complete", self._settings.objectives
+        ranked_by_rung = trial.state == "stopped" and len(objectives) == 1 and higher_is_better(objectives[0])
+        self._study.add_trial(
+            optuna.trial.create_trial(
+                state=TrialState.COMPLETE if complete else TrialState.PRUNED,
+                values=[trial.metrics[name] for name in objectives] if complete else None,
+                params={name: _as_param(value, self._space[name]) for name, value in trial.chosen.items()},
+                distributions=self._distributions,
+                intermediate_values=trial.rungs if ranked_by_rung else None,
+                constraints={
+                    str(it): it.excess(trial.metrics) if complete else float("inf") for it in self._settings.constraints
+                },
+            )
+        )
+
+    def importances(self, best_first: Sequence[Trial]) -> dict[str, float]:
+        """Shares out how much each option decides a trial's rank, by Optuna's default analysis of variance."""
+        study = optuna.create_study(direction="minimize")
+        for rank, trial in enumerate(best_first):
+            params = {name: _as_param(value, self._space[name]) for name, value in trial.chosen.items()}
+            study.add_trial(optuna.trial.create_trial(value=rank, params=params, distributions=self._distributions))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return optuna.importance.get_param_importances(study)
+
+
+def _for_optuna(distribution: Distribution) -> BaseDistribution:
+    if isinstance(distribution, Choice):
+        return CategoricalDistribution([_as_param(value, distribution) for value in distribution.written["choice"]])
+    if distribution.step:
+        return IntDistribution(int(distribution.low), int(distribution.high), distribution.log, distribution.step)
+    return FloatDistribution(distribution.low, distribution.high, distribution.log)
+
+
+def _as_param(value: Any, distribution: Distribution) -> Any:
+    """Choices go to Optuna as JSON text, since it takes no lists."""
+    return json.dumps(value, sort_keys=True) if isinstance(distribution, Choice) else value

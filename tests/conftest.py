@@ -1,0 +1,72 @@
+import os
+
+# Before anything can import Ray or MLflow.
+os.environ.update(
+    MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_DISABLE_AGENT_HINT="1",
+    MLFLOW_MODEL_CATALOG_URI="",
+    RAY_USAGE_STATS_ENABLED="0",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+)
+for name in ("MLFLOW_TRACKING_URI", "SWATHBENCH_HOME", "RAY_ADDRESS"):
+    os.environ.pop(name, None)
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+
+from support import PLUGINS, small_scene
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def indian_pines():
+    from swathbench.datasets.indian_pines import indian_pines
+
+    return indian_pines()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("SWATHBENCH_DATA", "")).resolve()
+    if not (folder / "scenes").is_dir():
+        pytest.skip("SWATHBENCH_DATA does not hold the benchmark files")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    from swathbench.platform.home import Home
+    from swathbench.platform.results.store import Store
+
+    folder = tmp_path_factory.mktemp("empty")
+    Store(Home(folder), create=True)
+    return folder / "mlflow.db"
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A user's folder, made current, with a small scene and the test plugins in it."""
+    image, labels = small_scene()
+    np.save(tmp_path / "image.npy", image)
+    np.save(tmp_path / "labels.npy", labels)
+    shutil.copytree(PLUGINS, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def home(project, empty_database):
+    """The default home, with a copy of an empty store to spare each test MLflow's migrations."""
+    (project / "swathbench-runs").mkdir()
+    shutil.copy(empty_database, project / "swathbench-runs")
+    return project / "swathbench-runs"

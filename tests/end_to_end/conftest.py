@@ -1,0 +1,79 @@
+import os
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support import COMMAND
+
+
+class Driver(subprocess.Popen):
+    """A command in the background, whose descendants are noted while it is waited for."""
+
+    def __init__(self, number, *words):
+        self.files = Path(f"driver{number}.out").resolve(), Path(f"driver{number}.err").resolve()
+        with self.files[0].open("w") as out, self.files[1].open("w") as err:
+            super().__init__([*COMMAND, *map(str, words)], stdout=out, stderr=err, start_new_session=True)
+        self.family, self.listening, self.peak_bytes = {psutil.Process(self.pid)}, set(), 0
+
+    def observe(self):
+        with suppress(psutil.Error):
+            self.family.update(psutil.Process(self.pid).children(recursive=True))
+        memory = 0
+        for process in self.family:
+            with suppress(psutil.Error):
+                memory += process.memory_info().rss
+                self.listening.update(it.laddr.ip for it in process.net_connections() if it.status == "LISTEN")
+        self.peak_bytes = max(self.peak_bytes, memory)
+
+    def finish(self):
+        for _ in range(1200):
+            self.observe()
+            with suppress(subprocess.TimeoutExpired):
+                return self.wait(0.5)
+        raise AssertionError(f"the command did not end:\n{self.errors}")
+
+    @property
+    def output(self):
+        return self.files[0].read_text()
+
+    @property
+    def errors(self):
+        return self.files[1].read_text()
+
+    def survivors(self):
+        alive = []
+        for process in self.family:
+            with suppress(psutil.Error):
+                alive += [process] * (process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+        return alive
+
+
+@pytest.fixture
+def network_diary(tmp_path, monkeypatch):
+    diary = tmp_path / "network.txt"
+    diary.touch()
+    paths = [str(Path(__file__).parent / "watch"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(paths))
+    monkeypatch.setenv("NETWORK_DIARY", str(diary))
+    yield diary
+    assert "outside" not in diary.read_text()
+
+
+@pytest.fixture
+def start(project, network_diary):
+    drivers = []
+
+    def start(*words):
+        drivers.append(Driver(len(drivers), *words))
+        return drivers[-1]
+
+    yield start
+    for driver in drivers:
+        driver.observe()
+        for process in driver.survivors():
+            with suppress(psutil.Error):
+                process.kill()
+        driver.wait()

@@ -1,0 +1,68 @@
+"""Helpers that several test files share. The scenes are generated, so no accuracy on them means anything."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import swathbench
+
+PLUGINS = Path(__file__).parent / "plugins"
+COMMAND = [sys.executable, "-m", "swathbench"]
+FIELD = {"name": "field", "image": "image.npy", "labels": "labels.npy"}
+
+
+def small_scene(seed=0, side=40, bands=6, noise=1.5):
+    """Square fields of the classes 3, 7 and 11, with unlabelled strips between them."""
+    rng = np.random.RandomState(seed)
+    rows, columns = np.indices((side, side))
+    kind = (rows // 10 + columns // 10) % 3
+    image = rng.normal(size=(3, bands))[kind] + noise * rng.normal(size=(side, side, bands))
+    labels = np.where((rows % 10 > 0) & (columns % 10 > 0), np.array([3, 7, 11])[kind], 0)
+    return image.astype(np.float32), labels
+
+
+def study(*models, **keys):
+    splits = [{"name": "random", "per_class": 40}]
+    return {"name": "s", "plugins": ["tiny.py"], "datasets": [FIELD], "splits": splits, "models": list(models), **keys}
+
+
+def save(written, path="study.yaml"):
+    Path(path).write_text(json.dumps(written))
+    return str(path)
+
+
+def run_here(written, overrides=None, **settings):
+    return swathbench.run(written, overrides, in_process=True, quiet=True, **settings)
+
+
+def plan(written, overrides=None):
+    from swathbench.platform.study.loading import load_study
+    from swathbench.platform.study.planning import plan_study
+
+    return plan_study(load_study(written, overrides))
+
+
+def command(*words, **settings):
+    return subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=600, **settings)
+
+
+def mlflow_runs(kind="run", uri=None):
+    """Reads the store with MLflow's own client."""
+    from mlflow import MlflowClient
+
+    client = MlflowClient(uri or f"sqlite:///{Path('swathbench-runs/mlflow.db').resolve()}")
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    condition = f"tags.`swathbench.kind` = '{kind}'" if kind else ""
+    return client.search_runs(experiments, condition, order_by=["attributes.start_time"])
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return found
