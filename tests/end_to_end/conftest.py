@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +10,19 @@ import pytest
 from support import COMMAND
 
 
+def _allow_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a test run in the background inherits it ignored
+
+
 class Driver(subprocess.Popen):
     """A command in the background, whose descendants are noted while it is waited for."""
 
     def __init__(self, number, *words):
         self.files = Path(f"driver{number}.out").resolve(), Path(f"driver{number}.err").resolve()
         with self.files[0].open("w") as out, self.files[1].open("w") as err:
-            super().__init__([*COMMAND, *map(str, words)], stdout=out, stderr=err, start_new_session=True)
+            super().__init__(
+                [*COMMAND, *map(str, words)], stdout=out, stderr=err, start_new_session=True, preexec_fn=_allow_ctrl_c
+            )
         self.family, self.listening, self.peak_bytes = {psutil.Process(self.pid)}, set(), 0
 
     def observe(self):
@@ -33,14 +40,14 @@ class Driver(subprocess.Popen):
             self.observe()
             with suppress(subprocess.TimeoutExpired):
                 return self.wait(0.5)
-        raise AssertionError(f"the command did not end:\n{self.errors}")
+        raise AssertionError(f"the command did not end:\n{self.messages}")
 
     @property
     def output(self):
         return self.files[0].read_text()
 
     @property
-    def errors(self):
+    def messages(self):
         return self.files[1].read_text()
 
     def survivors(self):

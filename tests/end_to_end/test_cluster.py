@@ -1,4 +1,4 @@
-"""A head and two workers on this machine. Their GPUs are logical, so trials compute on the CPU and talk through gloo."""
+"""A head and two workers on this machine. Their GPUs are logical: trials compute on the CPU and talk through gloo."""
 
 import os
 import signal
@@ -41,6 +41,8 @@ def empty_lab(network_diary):
         stack.enter_context(loopback_ray())
         # A cluster that `ray.init` did not start sends one last report even with reports off; this port is closed.
         stack.enter_context(environment({"RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9"}))
+        stack.enter_context(environment({"RAY_TMPDIR": str(folder)}))  # where it leaves its address
+        (folder / "ray").mkdir()
         lab = Lab(folder)
         stack.callback(lab.cluster.shutdown)
         yield lab
@@ -63,10 +65,10 @@ def tiny(**options):
 
 def test_a_search_uses_both_workers_which_have_neither_plugin_nor_data(home, lab, start):
     driver = start(*lab.driver_words(save(study(tiny(search=True, pause=0.3), seeds=2, search={"trials": 8}))))
-    wait_until(lambda: "to do" in driver.errors)
+    wait_until(lambda: "to do" in driver.messages)
     for name in ("tiny.py", "image.npy", "labels.npy"):
         Path(name).unlink()
-    assert driver.finish() == 0, driver.errors
+    assert driver.finish() == 0, driver.messages
     assert {node for _, node in diary_lines()} == {"a", "b"}
     assert len({process for process, _ in diary_lines()}) == 2
     assert (len(mlflow_runs("trial")), len(mlflow_runs())) == (8, 2)
@@ -92,7 +94,7 @@ def test_an_early_stop_frees_every_process_of_a_trial(home, lab, start):
     assert driver.finish() == 0, driver.output
     # A trial takes the whole cluster, so whatever followed a stopped one shows that nothing was still held.
     assert "stopped" in [trial.data.tags["swathbench.state"] for trial in mlflow_runs("trial")]
-    assert "lost" not in driver.errors
+    assert "lost" not in driver.messages
 
 
 @pytest.mark.parametrize("victim", ["process", "node"])
@@ -104,7 +106,7 @@ def test_a_training_resumes_when_its_worker_dies(home, lab, start, victim):
         os.kill(int(process), signal.SIGKILL)
     else:
         lab.cluster.remove_node(lab.nodes[node], allow_graceful=False)
-    assert driver.finish() == 0, driver.errors
+    assert driver.finish() == 0, driver.messages
 
     (run,) = mlflow_runs()
     assert run.data.metrics["train/resumed_after"] >= 4
@@ -128,13 +130,13 @@ def test_a_request_is_refused_unless_the_cluster_can_grow_to_meet_it(home, empty
     words = empty_lab.driver_words(save(study(tiny(), resources={"cpus": 2, "gpus": 1})))
     refused = start(*words)
     assert refused.finish() == 2
-    assert "can never give" in refused.errors
+    assert "can never give" in refused.messages
 
     config = ClusterConfig(node_group_configs=[{"resources": {"CPU": 2, "GPU": 1}, "max_count": 3}])
     GcsClient(empty_lab.cluster.address).report_cluster_config(config.SerializeToString())
     patient = start(*words)
-    wait_until(lambda: "to do" in patient.errors)
+    wait_until(lambda: "to do" in patient.messages)
     time.sleep(5)
     assert patient.poll() is None
     empty_lab.add("late", num_cpus=2, num_gpus=1)
-    assert patient.finish() == 0, patient.errors
+    assert patient.finish() == 0, patient.messages

@@ -28,19 +28,19 @@ def test_the_same_command_finishes_a_study_whose_driver_was_stopped(home, start,
     words = "run", save(study(model, seeds=2, search=search, resources={"cpus": 2, "gpus": 0})), "--checkpoint-every", 0
 
     first = start(*words)
-    wait_until(lambda: "[2/7]" in first.errors)
+    wait_until(lambda: "[2/7]" in first.messages)
     assert "s is running" in swathbench.status("s")
     wait_until(lambda: epochs_so_far() % 8 == 4)
     first.observe()
     os.killpg(first.pid, how) if how == signal.SIGINT else first.send_signal(how)  # Ctrl-C reaches the whole group
     assert first.finish() == (-how if how == signal.SIGKILL else 130)
     wait_until(lambda: not first.survivors(), seconds=90 if how == signal.SIGKILL else 0)
-    assert "Traceback" not in first.errors
+    assert "Traceback" not in first.messages
     assert "s is incomplete" in swathbench.status("s")
     before = {trial.info.run_id for trial in mlflow_runs("trial")}
 
     second = start(*words)
-    assert second.finish() == 0, second.errors
+    assert second.finish() == 0, second.messages
 
     trials = mlflow_runs("trial")
     assert len(before) >= 2
@@ -112,17 +112,17 @@ def test_results_wait_for_a_server_that_is_away(project, start, server):
     )
     refused = start(*words)
     assert refused.finish() == 2
-    assert "it does not answer" in refused.errors
+    assert "it does not answer" in refused.messages
 
     server.start()
     driver = start(*words)
-    wait_until(lambda: "[1/6]" in driver.errors)
+    wait_until(lambda: "[1/6]" in driver.messages)
     server.kill()
-    wait_until(lambda: "[5/6]" in driver.errors)
+    wait_until(lambda: "[5/6]" in driver.messages)
     server.start()
 
-    assert driver.finish() == 0, driver.errors
-    assert "MLflow is not taking results" in driver.errors
+    assert driver.finish() == 0, driver.messages
+    assert "MLflow is not taking results" in driver.messages
     assert sorted((it.data.params["seed"], it.info.status) for it in mlflow_runs(uri=server.uri)) == [
         (str(seed), "FINISHED") for seed in range(6)
     ]

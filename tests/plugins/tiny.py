@@ -49,7 +49,7 @@ class Tiny(nn.Module):
         self.layers = nn.Sequential(hidden, nn.Tanh(), nn.Dropout(dropout), nn.Linear(width, classes))
 
     def train(self, mode=True):
-        if self.training and not mode:
+        if self.training and not mode and self.layers[0].weight.grad is not None:
             if self.diary:
                 with Path(self.diary).open("a") as diary:
                     diary.write(f"{os.getpid()} {os.environ.get('NODE_NAME', '-')}\n")
