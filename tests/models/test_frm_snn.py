@@ -23,19 +23,35 @@ def test_parameter_count(options, count):
     assert parameters(FrmSnn(30, 9, 17, **options)) == count
 
 
+def layers(model, tensor=lambda weight: weight.data):
+    """The weights in the paper's order. The network keeps a module's branches side by side."""
+    found = []
+    for stage in model.features[:-1]:
+        if hasattr(stage, "mixed"):
+            found += map(tensor, stage.entry.parameters())
+            mixed = [tensor(weight) for weight in stage.mixed.synapses.parameters()]
+            for branch, pointwise in enumerate(tensor(stage.pointwise.synapses.weight).chunk(2)):
+                found += [*mixed[2 * branch : 2 * branch + 2], pointwise]
+        else:
+            found.append(tensor(stage.synapses.weight))
+    return [*found, tensor(model.head.weight)]
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_matches_the_authors_network(device):
     model = FrmSnn(30, 9, 17).double().eval()
-    weights = [parameter for parameter in model.parameters() if parameter.dim() > 1]
+    weights = layers(model)
     assert [list(weight.shape) for weight in weights] == vector.WEIGHT_SHAPES
     rng = np.random.RandomState(0)
     for weight, shape in zip(weights, vector.WEIGHT_SHAPES, strict=True):
         bound = 5 * math.sqrt(6 / ((shape[0] + shape[1]) * math.prod(shape[2:])))
-        weight.data.copy_(torch.from_numpy(rng.uniform(-bound, bound, shape)))
-    spikes = []
+        weight.copy_(torch.from_numpy(rng.uniform(-bound, bound, shape)))
+    halves = []
     for layer in model.to(device).modules():
         if isinstance(layer, LIF):
-            layer.register_forward_hook(lambda layer, inputs, output: spikes.append(output.sum().item()))
+            layer.register_forward_hook(
+                lambda _, inputs, out: halves.append([it.sum().item() for it in out.chunk(2, 1)])
+            )
 
     logits = model(torch.from_numpy(rng.standard_normal((2, 30, 17, 17))).to(device))
     loss = torch.nn.functional.cross_entropy(logits, torch.tensor([3, 7], device=device))
@@ -43,13 +59,17 @@ def test_matches_the_authors_network(device):
 
     np.testing.assert_allclose(logits.detach().cpu(), vector.LOGITS, rtol=1e-10)
     assert loss.item() == pytest.approx(vector.LOSS, rel=1e-10)
-    np.testing.assert_allclose([it.grad.norm().item() for it in weights], vector.WEIGHT_GRADIENT_NORMS, rtol=1e-10)
+    norms = [gradient.norm().item() for gradient in layers(model, lambda weight: weight.grad)]
+    np.testing.assert_allclose(norms, vector.WEIGHT_GRADIENT_NORMS, rtol=1e-10)
+    spikes, counts = [], iter(halves)
+    for is_module in (False, True, False, True, False, True, False):
+        spikes += np.transpose([next(counts), next(counts)]).ravel().tolist() if is_module else [sum(next(counts))]
     assert spikes == vector.SPIKES_PER_LAYER
 
 
 def test_weights_start_xavier_uniform_with_gain_five():
     torch.manual_seed(0)
-    for weight in (parameter for parameter in FrmSnn(30, 9, 17).parameters() if parameter.dim() > 1):
+    for weight in layers(FrmSnn(30, 9, 17)):
         bound = 5 * math.sqrt(6 / ((weight.shape[0] + weight.shape[1]) * weight[0, 0].numel()))
         assert 0.98 * bound < weight.abs().max() <= bound
 
@@ -99,7 +119,7 @@ def test_named_variants(name, kernels, tmp_path):
     model = Model(Registry().get(ModelPlugin, name))
     options = model.configure({"width": 8}, {}, tmp_path).options
     assert_trains(network := model.blueprint.build(options, bands=5, classes=3, patch=7))
-    assert [it.shape[-1] for key, it in network.named_parameters() if "halves" in key] == kernels
+    assert [it.shape[-1] for key, it in network.named_parameters() if "mixed.synapses" in key] == kernels
     assert any(isinstance(layer, LIF) for layer in network.modules()) == (name != "frm-cnn")
 
 

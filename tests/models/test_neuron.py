@@ -1,45 +1,34 @@
-import importlib
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
+from spiking_support import GPU, neurons, triton_everywhere
 
 from swathbench.models.spiking import LIF, SURROGATES, Neuron, mean_over_time
 from swathbench.models.spiking.dynamics import plain_spikes
-from swathbench.models.spiking.fused import fire
-
-GPU = "cuda" if torch.cuda.is_available() else "cpu"  # without a GPU, Triton's interpreter runs the kernels
-
-neurons = st.builds(
-    Neuron,
-    decay=st.sampled_from([0.7, 0.5, 1.0]),
-    gain=st.sampled_from([0.3, 0.5, 1.0]),
-    threshold=st.sampled_from([1.0, 0.6]),
-    fire_at_threshold=st.booleans(),
-    reset=st.sampled_from(["subtract", "rest"]),
-    surrogate=st.sampled_from([*SURROGATES.values(), lambda u: 1 / (1 + u * u)]),
-)
 
 
 @pytest.mark.parametrize(
     ("back_end", "device", "dtype"),
     [
-        ("cpu_kernels", "cpu", torch.float32),
-        ("cpu_kernels", "cpu", torch.float64),
-        ("cpu_kernels", "cpu", torch.bfloat16),
-        ("triton_kernels", GPU, torch.float32),
-        ("triton_kernels", GPU, torch.bfloat16),
+        ("numba", "cpu", torch.float32),
+        ("numba", "cpu", torch.float64),
+        ("numba", "cpu", torch.bfloat16),
+        ("triton", GPU, torch.float32),
+        ("triton", GPU, torch.bfloat16),
     ],
 )
 @given(neuron=neurons, steps=st.sampled_from([1, 2, 10, 16, 17]), size=st.integers(1, 2500), constant=st.booleans())
 @example(neuron=Neuron(), steps=100, size=300, constant=False)
 @example(neuron=Neuron(reset="rest", surrogate=SURROGATES["h2"]), steps=100, size=33, constant=True)
 def test_fused_equals_plain(back_end, device, dtype, neuron, steps, size, constant):
-    if back_end == "triton_kernels":
-        pytest.importorskip("triton")
-    kernels = importlib.import_module(f"swathbench.models.spiking.{back_end}")
+    def fire(current):
+        with triton_everywhere() if back_end == "triton" else nullcontext():
+            return LIF(steps, neuron, constant=constant)(current)
+
     torch.manual_seed(size)
     current = torch.randn(1 if constant else steps, size) * 3 + 1
     current[:, ::2] = (current[:, ::2] * 2).round() / 2  # so that potentials land exactly on thresholds and gate edges
@@ -47,10 +36,10 @@ def test_fused_equals_plain(back_end, device, dtype, neuron, steps, size, consta
     upstream = torch.randn(steps, size).to(device, dtype)
     wide = torch.promote_types(dtype, torch.float32)
 
-    fused, plain = fire(current, neuron, steps, kernels), plain_spikes(current.to(wide).expand(steps, -1), neuron)
+    fused, plain = fire(current), plain_spikes(current.to(wide).expand(steps, -1), neuron)
 
     assert torch.equal(fused, plain.to(dtype))
-    assert torch.equal(fire(current.detach(), neuron, steps, kernels), fused)
+    assert torch.equal(fire(current.detach()), fused)
     (got,), (expected,) = torch.autograd.grad(fused, current, upstream), torch.autograd.grad(plain, current, upstream)
     tolerance = {torch.float64: 1e-10, torch.float32: 1e-4, torch.bfloat16: 1e-2}[dtype]
     torch.testing.assert_close(got, expected, rtol=tolerance, atol=tolerance)

@@ -13,7 +13,6 @@ The authors' code departs from their text. The defaults follow the code, and the
 - The ReLU twin starts at gain 1, since ReLU, unlike a spike, does not bound what a gain of 5 compounds.
 """
 
-from collections.abc import Callable
 from itertools import cycle, islice
 from typing import Annotated, Literal
 
@@ -21,7 +20,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from swathbench.models.spiking import LIF, SURROGATES, Neuron, StepNorm, SurrogateName, mean_over_time
+from swathbench.models.spiking import LIF, SURROGATES, Neuron, SideBySide, Stage, StepNorm, SurrogateName
 from swathbench.platform.plugins import model
 
 _SMALL, _LARGE = (1, 3), (3, 5)
@@ -106,88 +105,70 @@ class FrmSnn(nn.Module):
     ) -> None:
         super().__init__()
         spiking = activation == "lif"
-        self.steps = steps if spiking else 1
         neuron = Neuron(decay, 1 - decay, threshold, fire_at_threshold, reset, SURROGATES[surrogate])
-        norms: dict[str, Callable[[int], nn.Module]] = {
-            "pooled": nn.BatchNorm2d,
-            "per-step": lambda channels: StepNorm(channels, self.steps),
-            "none": nn.Identity,
-        }
+        gain = gain or (5.0 if spiking else 1.0)
 
-        def activate(constant: bool = False) -> nn.Module:
+        def neurons(constant: bool = False) -> nn.Module:
             return LIF(steps, neuron, constant=constant) if spiking else nn.ReLU()
 
-        def layer(inputs: int, outputs: int, kernel: int = 1, constant: bool = False) -> nn.Module:
-            return nn.Sequential(_convolution(inputs, outputs, kernel), activate(constant))
+        def convolution(inputs: int, outputs: int, kernel: int = 1, groups: int = 1, layers: int = 1) -> nn.Conv2d:
+            """Several `layers` are separate convolutions, stored as the groups of one."""
+            made = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, groups=groups * layers, bias=False)
+            for weight in made.weight.detach().chunk(layers):
+                nn.init.xavier_uniform_(weight, gain)
+            return made
 
         def residual(number: int, channels: int) -> nn.Module:
             if number not in modules:
                 return nn.Identity()
-            entry = layer(channels, channels) if number == 3 else nn.Identity()
-            return _Residual(
-                entry,
-                [
-                    nn.Sequential(
-                        _Mixed(channels, pair, depthwise), norms[norm](channels), activate(), layer(channels, channels)
-                    )
-                    for pair in islice(cycle(_KERNELS[kernels][number - 1]), branches)
-                ],
-            )
+            entry = Stage(convolution(channels, channels), neurons()) if number == 3 else nn.Identity()
+            sizes = [size for pair in islice(cycle(_KERNELS[kernels][number - 1]), branches) for size in pair]
+            half, total = channels // 2, channels * branches
+            mixed: nn.Module
+            if depthwise:
+                mixed = _OnAlternateHalves(convolution(half, half, size, groups=half) for size in sizes)
+            else:
+                mixed = SideBySide(convolution(channels, half, size) for size in sizes)
+            norms = {
+                "pooled": nn.BatchNorm2d(total),
+                "per-step": StepNorm(total, steps if spiking else 1),
+                "none": None,
+            }
+            pointwise = Stage(convolution(total, total, layers=branches), neurons(), branches=branches)
+            return _Residual(entry, Stage(mixed, neurons(), norm=norms[norm]), pointwise)
 
         self.features = nn.Sequential(
-            layer(bands, width, 3, constant=True),
+            Stage(convolution(bands, width, 3), neurons(constant=True)),
             residual(1, width),
-            layer(width, 2 * width),
-            nn.AvgPool2d(2),
+            Stage(convolution(width, 2 * width), neurons(), readout="pooled"),
             residual(2, 2 * width),
             residual(3, 2 * width),
-            layer(2 * width, 4 * width, last_kernel),
+            # The last pool and the head are linear, so they see the mean rate once instead of every step.
+            Stage(convolution(2 * width, 4 * width, last_kernel), neurons(), readout="rate"),
+            nn.AvgPool2d(2),
         )
         self.head = nn.Linear(4 * width * (patch // 4) ** 2, classes, bias=False)
-
-        gain = gain or (5.0 if spiking else 1.0)
-        for part in self.features.modules():
-            if isinstance(part, nn.Conv2d):
-                nn.init.xavier_uniform_(part.weight, gain)
         nn.init.xavier_uniform_(self.head.weight, head_gain or gain)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, patches: Tensor) -> Tensor:
         """Classifies patches."""
-        spikes = self.features(patches.contiguous(memory_format=torch.channels_last))
-        # The last pool and the head are linear, so they see the mean rate once instead of every step.
-        return self.head(nn.functional.avg_pool2d(mean_over_time(spikes, self.steps), 2).flatten(1))
-
-
-class _Mixed(nn.Module):
-    """Two kernel sizes, each giving half the channels."""
-
-    def __init__(self, channels: int, kernels: tuple[int, int], depthwise: bool) -> None:
-        super().__init__()
-        half = channels // 2
-        self.depthwise = depthwise
-        self.halves = nn.ModuleList(
-            _convolution(half, half, kernel, groups=half) if depthwise else _convolution(channels, half, kernel)
-            for kernel in kernels
-        )
-
-    def forward(self, spikes: Tensor) -> Tensor:
-        inputs = spikes.chunk(2, dim=1) if self.depthwise else (spikes, spikes)
-        return torch.cat([half(part) for half, part in zip(self.halves, inputs, strict=True)], dim=1)
+        return self.head(self.features(patches.contiguous(memory_format=torch.channels_last)).flatten(1))
 
 
 class _Residual(nn.Module):
-    """The input plus each branch. The branches read `entry` of the input; the shortcut does not."""
+    """The input plus each branch. The branches lie side by side in the channels, and read `entry` of the input."""
 
-    def __init__(self, entry: nn.Module, branches: list[nn.Module]) -> None:
+    def __init__(self, entry: nn.Module, mixed: Stage, pointwise: Stage) -> None:
         super().__init__()
-        self.entry = entry
-        self.branches = nn.ModuleList(branches)
+        self.entry, self.mixed, self.pointwise = entry, mixed, pointwise
 
     def forward(self, spikes: Tensor) -> Tensor:
-        entered = self.entry(spikes)
-        return sum((branch(entered) for branch in self.branches), spikes)
+        return self.pointwise(self.mixed(self.entry(spikes)), shortcut=spikes)
 
 
-def _convolution(inputs: int, outputs: int, kernel: int, groups: int = 1) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, groups=groups, bias=False)
+class _OnAlternateHalves(nn.ModuleList):
+    """The text's mixed convolution: each branch's first kernel reads the first half of the channels."""
+
+    def forward(self, spikes: Tensor) -> Tensor:
+        return torch.cat([layer(half) for layer, half in zip(self, cycle(spikes.chunk(2, dim=1)))], dim=1)

@@ -10,6 +10,9 @@ from torch import Tensor
 
 from swathbench.models.spiking.surrogates import SURROGATES, Gate, Surrogate
 
+Readout = Literal["spikes", "pooled", "rate"]
+"""What a stage returns: its spikes, their 2×2 average pool, or their mean over time."""
+
 
 @dataclass(frozen=True)
 class Neuron:

@@ -74,14 +74,14 @@ class Network:
         self._setting, self._device, options = setting, setting.device, setting.options
         self._recipe = Recipe.among(options)
         self._patches = Patches(features, options["patch"], self._device.torch_device)
-        self._model: nn.Module = setting.build(features.shape[2]).to(self._device.torch_device).eval()
+        self.module: nn.Module = setting.build(features.shape[2]).to(self._device.torch_device).eval()
         self._check_output()
 
     def fit(self, checkpoint: CheckpointFile | None) -> Steps[Result]:
         """See `Classifier`."""
-        training = yield from train(self._model, self, self._recipe, self._device, self._setting.seed, checkpoint)
+        training = yield from train(self.module, self, self._recipe, self._device, self._setting.seed, checkpoint)
         metrics = {
-            "cost/parameters": sum(parameter.numel() for parameter in self._model.parameters()),
+            "cost/parameters": sum(parameter.numel() for parameter in self.module.parameters()),
             "cost/setup_s": training.setup_s,
             "cost/train_s": training.train_s,
             "train/epochs": len(training.epochs),
@@ -118,7 +118,7 @@ class Network:
 
     def files(self) -> dict[str, bytes]:
         """See `Classifier`."""
-        return {"weights.safetensors": to_safetensors(self._model.state_dict())}
+        return {"weights.safetensors": to_safetensors(self.module.state_dict())}
 
     def _batches(self, index: np.ndarray) -> Tensor:
         """Makes batches of one size, since each new shape costs a search for convolution algorithms."""
@@ -128,7 +128,7 @@ class Network:
 
     def _logits(self, index: Tensor) -> Tensor:
         with torch.no_grad(), self._device.autocast():
-            return self._model(self._patches.cut(index))
+            return self.module(self._patches.cut(index))
 
     def _check_output(self) -> None:
         """Also gives lazy modules their weights."""

@@ -11,8 +11,10 @@ import numpy as np
 import torch
 from numba.extending import overload
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from swathbench.models.spiking.dynamics import Neuron, constants
+from swathbench.models.spiking.surrogates import Gate
 
 DTYPES = (torch.float32, torch.float64, torch.bfloat16)
 
@@ -112,16 +114,30 @@ def _backward_run(
                 out[i] = _narrow(gain * source[i], out)
 
 
-def forward(current: Tensor, spikes: Tensor, excess: Tensor | None, neuron: Neuron, keep: bool) -> Tensor | None:
-    """See `fused.Kernels`."""
-    bits = torch.empty(spikes.shape if keep else (0, 0), dtype=torch.uint8)
-    _launch(_forward, neuron, current, spikes, bits, excess)
-    return bits if keep else None
+def fire(current: Tensor, neuron: Neuron, steps: int) -> Tensor:
+    """Turns currents [T, N], or one row [1, N] that is fed at every step, into spikes [T, N]."""
+    return _Neurons.apply(current.contiguous(), neuron, steps, current.requires_grad and torch.is_grad_enabled())
 
 
-def backward(upstream: Tensor, bits: Tensor, slopes: Tensor | None, gradient: Tensor, neuron: Neuron) -> None:
-    """See `fused.Kernels`."""
-    _launch(_backward, neuron, upstream, bits, slopes, gradient)
+class _Neurons(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, current: Tensor, neuron: Neuron, steps: int, keep: bool) -> Tensor:
+        spikes = current.new_empty(steps, current.shape[1])
+        bits, excess = torch.empty(spikes.shape if keep else (0, 0), dtype=torch.uint8), None
+        if keep and not isinstance(neuron.surrogate, Gate):
+            excess = torch.empty_like(spikes, dtype=torch.promote_types(current.dtype, torch.float32))
+        _launch(_forward, neuron, current, spikes, bits, excess)
+        context.save_for_backward(bits, excess)
+        context.call = (neuron, current.shape)
+        return spikes
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (neuron, shape), (bits, excess) = context.call, context.saved_tensors
+        slopes = None if excess is None else neuron.surrogate(excess).to(excess.dtype).contiguous()
+        _launch(_backward, neuron, upstream.contiguous(), bits, slopes, gradient := upstream.new_empty(shape))
+        return gradient, None, None, None
 
 
 def _launch(kernel: Any, neuron: Neuron, first: Tensor, *others: Tensor | None) -> None:
