@@ -52,7 +52,7 @@ def share_needed(seed: int) -> float:
                 if best < target and spent < budget:
                     spent, best, done = spent + epochs_of(trial), max(best, trial.metrics.get("val/oa", 0)), done + 1
     print(
-        f"seed {seed}: random {target:.2f}; default {best:.2f} after {done} trials, {spent / budget:.0%} of the compute",
+        f"seed {seed}: random {target:.2f}; default {best:.2f} after {done} trials, {spent / budget:.0%} as long",
         flush=True,
     )
     return spent / budget if best >= target else float("inf")

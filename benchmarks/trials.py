@@ -100,7 +100,7 @@ def measure(name: str, trials: int, sampler: str) -> float:
     assert driver.returncode == 0, f"{name} failed"
     along = " / ".join(f"{memory[round(share * len(memory))]:.0f}" for share in (0.4, 0.6, 0.8))
     print(
-        f"{name:11} {seconds:6.1f} s, {seconds / trials:.3f} s a trial; driver {along} MiB at 40 / 60 / 80% of the time",
+        f"{name:11} {seconds:6.1f} s, {seconds / trials:.3f} s a trial; driver {along} MiB at 40/60/80% of the time",
         flush=True,
     )
     return seconds

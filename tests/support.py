@@ -10,6 +10,7 @@ import numpy as np
 
 import swathbench
 
+ROOT = Path(__file__).parents[1]
 PLUGINS = Path(__file__).parent / "plugins"
 COMMAND = [sys.executable, "-m", "swathbench"]
 FIELD = {"name": "field", "image": "image.npy", "labels": "labels.npy"}

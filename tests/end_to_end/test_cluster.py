@@ -1,6 +1,7 @@
 """A head and two workers on this machine. Their GPUs are logical: trials compute on the CPU and talk through gloo."""
 
 import os
+import shutil
 import signal
 import time
 from collections import Counter
@@ -14,7 +15,7 @@ import torch
 import swathbench
 from swathbench.tune.cluster import decoy_home, environment, loopback_ray, scratch_folder
 
-from support import mlflow_runs, run_here, save, study, wait_until
+from support import ROOT, mlflow_runs, run_here, save, study, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -123,19 +124,22 @@ def test_a_run_that_kills_its_process_fails_alone(home, lab, start):
     assert "its process died 3 times" in driver.output
 
 
-def test_a_request_is_refused_unless_the_cluster_can_grow_to_meet_it(home, empty_lab, start):
-    from ray._raylet import GcsClient
-    from ray.core.generated.autoscaler_pb2 import ClusterConfig
-
-    words = empty_lab.driver_words(save(study(tiny(), resources={"cpus": 2, "gpus": 1})))
-    refused = start(*words)
+def test_a_request_that_a_fixed_cluster_can_never_meet_is_refused(home, lab, start):
+    refused = start(*lab.driver_words(save(study(tiny(), resources={"gpus": 3}))))
     assert refused.finish() == 2
     assert "can never give" in refused.messages
 
-    config = ClusterConfig(node_group_configs=[{"resources": {"CPU": 2, "GPU": 1}, "max_count": 3}])
-    GcsClient(empty_lab.cluster.address).report_cluster_config(config.SerializeToString())
-    patient = start(*words)
-    wait_until(lambda: "to do" in patient.messages)
+
+@pytest.mark.parametrize("autoscaler", ["launcher", "other"])
+def test_an_autoscaling_cluster_is_given_time_to_grow(home, empty_lab, start, monkeypatch, autoscaler):
+    if autoscaler == "launcher":
+        monkeypatch.setenv("HOME", str(home))
+        shutil.copy(ROOT / "cluster.yaml", home / "ray_bootstrap_config.yaml")
+    else:
+        with environment({"RAY_CLOUD_INSTANCE_ID": "first"}):
+            empty_lab.add("small", num_cpus=1)
+    patient = start(*empty_lab.driver_words(save(study(tiny(), resources={"cpus": 2, "gpus": 1}))))
+    wait_until(lambda: patient.messages)
     time.sleep(5)
     assert patient.poll() is None
     empty_lab.add("late", num_cpus=2, num_gpus=1)

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import swathbench
@@ -58,6 +59,15 @@ def cropped(rows: int = 40):
     results = run_here(mine(source) | {"models": models, "datasets": [{"name": "cropped", "rows": 20}]})
     assert results["status"].tolist() == ["finished"] * 2
     assert results["test/pixels"].tolist() == [18 * 36 - 3 * 40] * 2
+
+
+def test_arguments_as_people_write_them(home):
+    arguments = "bias=True, hidden: int = None, act=nn.ReLU, last: nn.Module = nn.Sequential(nn.Tanh()), **rest"
+    written = mine(LINEAR.replace("bias: bool = True", arguments)) | {"seeds": range(2)}
+    results = run_here(written, {"epochs": np.int64(1)})
+    assert results["status"].tolist() == ["finished"] * 2
+    assert results["params.act"][0] == "ReLU"
+    assert run_here(written, {"epochs": 1})["run_id"].equals(results["run_id"])
 
 
 def test_a_plugins_own_modules_are_part_of_its_identity_and_are_reloaded(home):

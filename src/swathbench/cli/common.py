@@ -16,7 +16,10 @@ TrackingUri = Annotated[
     str | None, typer.Option("--tracking-uri", help="Another MLflow store. [default: MLFLOW_TRACKING_URI]")
 ]
 Storage = Annotated[
-    str | None, typer.Option("--storage", help="A folder or bucket that every node sees, for checkpoints.")
+    str | None,
+    typer.Option(
+        "--storage", help="A folder or bucket that every node sees, for checkpoints. [default: SWATHBENCH_STORAGE]"
+    ),
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file instead of standard output.")]
 Plugins = Annotated[list[Path] | None, typer.Option("--plugin", help="A plugin file to load too. Repeatable.")]

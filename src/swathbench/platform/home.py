@@ -67,10 +67,15 @@ class Workspace:
         """The values of search trials that have started."""
         return self.folder / "trials"
 
+    @property
+    def own_checkpoints(self) -> str:
+        """Half-trained models, unless the user names a storage."""
+        return str(self.folder / "checkpoints")
+
     def checkpoint_place(self, storage: str | None) -> str:
         """The folder of half-trained models. It is absolute, since a trial runs in another directory."""
-        if not storage:
-            return str(self.folder / "checkpoints")
+        if not (storage := storage or os.environ.get("SWATHBENCH_STORAGE")):
+            return self.own_checkpoints
         root = storage.rstrip("/") if "://" in storage else Path(storage).expanduser().resolve()
         return f"{root}/{self.folder.name}"
 

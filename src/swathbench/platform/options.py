@@ -28,7 +28,8 @@ class Option:
 
     @cached_property
     def _adapter(self) -> TypeAdapter[Any]:
-        return TypeAdapter(self.annotation, config=ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True))
+        config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True)
+        return TypeAdapter(self.annotation, config=config)
 
     @property
     def description(self) -> str:
@@ -42,6 +43,8 @@ class Option:
 
     def check(self, value: Any, where: str, folder: Path | None = None) -> Any:
         """Converts a value to the option's type, or refuses it. A path is taken relative to `folder`."""
+        if value is None and self.default is None:  # also where the type is written `int = None`
+            return None
         if isinstance(value, str):
             value = {choice.casefold(): choice for choice in self.choices}.get(value.casefold(), value)
         problem = f"{where}: {self.name} cannot be {reprlib.repr(value)}"
@@ -106,7 +109,12 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):
         return sorted((plain(item) for item in value), key=json.dumps)
-    return to_jsonable_python(value)
+    # NumPy's values have `tolist`. Anything else is a plugin's default, such as a class.
+    return to_jsonable_python(value, fallback=lambda it: it.tolist() if hasattr(it, "tolist") else _name_of(it))
+
+
+def _name_of(value: Any) -> str:
+    return getattr(value, "__qualname__", None) or repr(value)
 
 
 def spell(value: Any) -> str:

@@ -15,7 +15,7 @@ from swathbench.platform.errors import InputError, existing_file, unknown
 from swathbench.platform.plugins import Plugin, plugins_of
 
 ENTRY_POINT_GROUP = "swathbench.plugins"
-FILE_MODULE_PREFIX = "swathbench_plugin_"
+_FILE_MODULE_PREFIX = "swathbench_plugin_"
 
 P = TypeVar("P", bound=Plugin)
 
@@ -59,7 +59,7 @@ class Registry:
 
     def _add_file(self, file: Path) -> None:
         existing_file(file, "plugin file")
-        module = ModuleType(f"{FILE_MODULE_PREFIX}{file.stem.replace('.', '_')}")
+        module = ModuleType(f"{_FILE_MODULE_PREFIX}{file.stem.replace('.', '_')}")
         module.__file__ = str(file)
         try:
             with importing_from(file.parent):
@@ -81,6 +81,11 @@ class Registry:
                     f"two {plugin.kind}s are named '{plugin.name}', in {first.file} and {plugin.file}. Rename one."
                 )
         return found
+
+
+def is_from_file(plugin: Plugin) -> bool:
+    """Whether a plugin came from a study's file rather than from an installed package."""
+    return plugin.factory.__module__.startswith(_FILE_MODULE_PREFIX)
 
 
 @contextmanager

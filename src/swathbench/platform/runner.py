@@ -2,6 +2,7 @@
 
 import tempfile
 import traceback
+from bdb import BdbQuit
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -25,6 +26,8 @@ def run_steps(job: Job, threads: int, gpu: bool, team: Team = ALONE) -> Steps[Re
             stack.enter_context(device.configured())
             seed_everything(job.seed)
             result = yield from task_named(job.task).run(job, device)
+    except BdbQuit:
+        raise KeyboardInterrupt from None
     except (Exception, SystemExit):
         return Result(error=traceback.format_exc(), tags=versions())
     result.precision = device.precision

@@ -70,12 +70,16 @@ class Agenda:
         """Whether nothing is left to start or under way."""
         return not self._out and not self._backlog.size
 
-    def take(self, network: bool) -> Ticket | None:
-        """Hands out the next network or estimator. Searches go first, in turns, since their winners must follow."""
-        if self._retries[network]:
-            return self._retries[network].popleft()
+    def take(self, networks: bool = True, estimators: bool = True) -> Ticket | None:
+        """Hands out the next work of the kinds that have room.
+
+        Searches go first, since their winners must follow, and in turns, so that a time budget finds them level.
+        """
+        kinds = [True] * networks + [False] * estimators
+        if retries := next((self._retries[kind] for kind in kinds if self._retries[kind]), None):
+            return retries.popleft()
         searches = self._backlog.unfinished_searches
-        if ready := [it for it in searches if it.can_ask and it.spec.row.model.plugin.network == network]:
+        if ready := [it for it in searches if it.can_ask and it.spec.row.model.plugin.network in kinds]:
             search = min(ready, key=lambda it: len(it.trials))
             if search.spec.key not in self._opened:
                 self._opened.add(search.spec.key)
@@ -84,8 +88,8 @@ class Agenda:
             ticket = Ticket(
                 search.spec.trial(trial.chosen), f"{search.spec.title} · trial {trial.number}", search, trial
             )
-        elif self._backlog.runs[network]:
-            run = self._backlog.runs[network].popleft()
+        elif waiting := next((self._backlog.runs[kind] for kind in kinds if self._backlog.runs[kind]), None):
+            run = waiting.popleft()
             ticket = Ticket(run, f"{run.row.title} · seed {run.seed}")
         else:
             return None

@@ -21,6 +21,9 @@ from swathbench.tune.resources import Node
 USER_HOME = "SWATHBENCH_USER_HOME"
 """Tells the workers of a private Ray the home folder to take back."""
 
+LAUNCHER_FILE = "ray_bootstrap_config.yaml"
+"""Where, in the head's home folder, `ray up` leaves the cluster's configuration."""
+
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the current folder
@@ -31,7 +34,6 @@ _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # despite the name,
 _LONGEST_FOLDER = 43
 _CONNECT_S = 10
 _EXIT_S = 5
-_MOST_NODES = 1000
 
 
 @contextmanager
@@ -44,18 +46,21 @@ def private_ray(machine: Node) -> Iterator[None]:
 
         _refuse_second_session()
         stack.enter_context(loopback_ray())
-        others = set(psutil.Process().children(recursive=True))
-        stack.callback(_shut_down, others)
-        with environment(decoy_home(folder)), _own_termination_handler():
-            ray.init(
-                "local",
-                num_cpus=machine.cpus,
-                num_gpus=machine.gpus,
-                include_dashboard=False,
-                log_to_driver=False,
-                logging_level=logging.CRITICAL,
-                _temp_dir=str(folder),
-            )
+        others, started = set(psutil.Process().children()), set[psutil.Process]()
+        stack.callback(_shut_down, started)
+        try:
+            with environment(decoy_home(folder)), _own_termination_handler():
+                ray.init(
+                    "local",
+                    num_cpus=machine.cpus,
+                    num_gpus=machine.gpus,
+                    include_dashboard=False,
+                    log_to_driver=False,
+                    logging_level=logging.CRITICAL,
+                    _temp_dir=str(folder),
+                )
+        finally:
+            started |= set(psutil.Process().children()) - others
         yield
 
 
@@ -86,24 +91,9 @@ def joined_ray(address: str) -> Iterator[None]:
             ray.shutdown()
 
 
-def cluster_nodes() -> list[Node]:
-    """The nodes that the joined cluster has and, if it autoscales, those that it can start."""
-    import ray
-
-    def node(resources: Mapping[str, float], count: int = 1) -> Node:
-        return Node(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)), count)
-
-    present = [node(it["Resources"]) for it in ray.nodes() if it["Alive"]]
-    config = ray._private.state.state.get_cluster_config()
-    groups = [group for group in config.node_group_configs if group.max_count] if config else []
-    possible = [node(it.resources, it.max_count if it.max_count > 0 else _MOST_NODES) for it in groups]
-    kinds = {(it.cpus, it.gpus) for it in possible}
-    return possible + [it for it in present if (it.cpus, it.gpus) not in kinds]
-
-
 def decoy_home(folder: Path) -> dict[str, str]:
     """Ray's head asks the cloud-metadata addresses where it is running unless its home has this file."""
-    (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+    (folder / LAUNCHER_FILE).write_text("{}\n")
     return {
         "HOME": str(folder),
         "USERPROFILE": str(folder),
@@ -172,11 +162,13 @@ def _refuse_second_session() -> None:
         )
 
 
-def _shut_down(others: set[psutil.Process]) -> None:
+def _shut_down(started: set[psutil.Process]) -> None:
     """Ends what Ray started. `ray.shutdown` alone leaves workers and agents to notice by themselves."""
     import ray
 
-    started = set(psutil.Process().children(recursive=True)) - others
+    for process in list(started):
+        with suppress(psutil.Error):
+            started.update(process.children(recursive=True))
     try:
         ray.shutdown()
     finally:

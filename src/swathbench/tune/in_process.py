@@ -12,7 +12,7 @@ def run_in_process(agenda: Agenda, requests: dict[bool, Request]) -> None:
     """Works through the agenda."""
     if any(request.processes > 1 for request in requests.values()):
         raise InputError("--in-process trains on one GPU at most. Add --set resources.gpus=1, or leave the flag out.")
-    while ticket := agenda.take(network=True) or agenda.take(network=False):
+    while ticket := agenda.take():
         request = requests[ticket.network]
         agenda.started(ticket)
         with closing(run_steps(agenda.job(ticket), request.cpus, bool(request.gpus))) as steps:

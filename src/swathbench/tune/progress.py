@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich import progress
 from rich.console import Console
@@ -41,7 +41,7 @@ class Progress:
     def showing(self, title: str) -> Iterator[None]:
         """Shows the bars."""
         self._bars.update(self._overall, description=one_line(title))
-        with self._bars:
+        with nullcontext() if self._bars.disable else self._bars:
             yield
 
     def say(self, message: str) -> None:

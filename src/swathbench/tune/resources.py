@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from swathbench.platform.errors import InputError
 from swathbench.platform.study.schema import Resources
 
-_MOST_THREADS = 4
+MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,8 @@ def choose_request(asked: Resources, nodes: Sequence[Node], network: bool) -> Re
 
 def _threads(node: Node, gpu_share: float) -> int:
     if gpu_share:
-        return max(1, min(_MOST_THREADS, int(node.cpus * gpu_share / node.gpus)))
-    return node.cpus // math.ceil(node.cpus / _MOST_THREADS)
+        return max(1, min(MOST_THREADS, int(node.cpus * gpu_share / node.gpus)))
+    return node.cpus // math.ceil(node.cpus / MOST_THREADS)
 
 
 def this_machine() -> Node:

@@ -51,7 +51,8 @@ class Search:
     @property
     def can_ask(self) -> bool:
         """Whether there is a trial to start."""
-        return bool(self._interrupted) or len(self.trials) < self.budget
+        has_room = len(self._open) < self.spec.settings.parallel
+        return bool(self._interrupted) or (len(self.trials) < self.budget and has_room)
 
     @property
     def remaining(self) -> int:

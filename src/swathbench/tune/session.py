@@ -13,7 +13,8 @@ from swathbench.platform.storage import Folder
 from swathbench.platform.study.plan import Plan, draw
 from swathbench.tune.agenda import Agenda
 from swathbench.tune.backlog import Backlog
-from swathbench.tune.cluster import cluster_nodes, joined_ray, private_ray
+from swathbench.tune.cluster import joined_ray, private_ray
+from swathbench.tune.nodes import cluster_nodes
 from swathbench.tune.progress import Progress
 from swathbench.tune.resources import Node, Request, choose_request, this_machine
 
@@ -52,7 +53,7 @@ def run_plan(plan: Plan, home: Home, execution: Execution, progress: Progress) -
         outbox.flush()  # what an earlier run finished but could not upload
         backlog = Backlog(plan, store, workspace)
         place = workspace.checkpoint_place(execution.storage)
-        checkpoints = CheckpointFile(place, "", execution.checkpoint_every, optional=not execution.storage)
+        checkpoints = CheckpointFile(place, "", execution.checkpoint_every, optional=place == workspace.own_checkpoints)
         agenda = Agenda(backlog, outbox, workspace, checkpoints, progress)
         stored = Manifest.stored(store, experiment)
         try:
@@ -92,7 +93,7 @@ def _work_through(
     try:
         Folder(checkpoints.folder).create()
     except OSError as error:
-        raise InputError(f"cannot use {execution.storage} as storage: {error}") from None
+        raise InputError(f"cannot use {checkpoints.folder} as storage: {error}") from None
 
     def begin(nodes: list[Node]) -> dict[bool, Request]:
         kinds = sorted({row.model.plugin.network for row in plan.rows}, reverse=True)
@@ -100,15 +101,14 @@ def _work_through(
         agenda.begin(stored)
         at_once = 1 if execution.in_process else requests[kinds[0]].slots(nodes)
         work = "runs and trials" if backlog.unfinished_searches else "runs"
-        progress.say(
-            f"{plan.study.name}: {backlog.size} {work} to do, up to {at_once} at a time; {backlog.reused} already done."
-        )
+        pace = f"{min(at_once, backlog.size)} at a time"
+        progress.say(f"{plan.study.name}: {backlog.size} {work} to do, {pace}; {backlog.reused} already done.")
         return requests
 
     with ExitStack() as stack:
         if execution.address:
             stack.enter_context(joined_ray(execution.address))
-            nodes = cluster_nodes()
+            nodes = cluster_nodes(plan.study.resources)
         else:
             nodes = [this_machine()]
         requests = begin(nodes)

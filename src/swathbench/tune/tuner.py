@@ -74,19 +74,17 @@ class _Dispatcher:
         self._shared: dict[str, ray.ObjectRef[Any]] = {}
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        if self._agenda.finished:
-            return Searcher.FINISHED
-        for network, request in self._requests.items():
-            if self._has_room(request) and (ticket := self._agenda.take(network)):
-                try:
-                    parcel = self._pack(ticket, request)
-                except Exception:
-                    self._agenda.ended(ticket, Result(error=traceback.format_exc()))
-                    return self.suggest(trial_id)
-                self._out[trial_id] = ticket, parcel
-                self._pending.add(trial_id)
-                return {"parcel": parcel}
-        return None
+        room = {network: self._has_room(request) for network, request in self._requests.items()}
+        while ticket := self._agenda.take(room.get(True, False), room.get(False, False)):
+            try:
+                parcel = self._pack(ticket, self._requests[ticket.network])
+            except Exception:  # such as a plugin that cannot be pickled
+                self._agenda.ended(ticket, Result(error=traceback.format_exc()))
+                continue
+            self._out[trial_id] = ticket, parcel
+            self._pending.add(trial_id)
+            return {"parcel": parcel}
+        return Searcher.FINISHED if self._agenda.finished else None
 
     def started(self, trial_id: str) -> None:
         self._pending.discard(trial_id)

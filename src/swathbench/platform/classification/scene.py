@@ -11,6 +11,7 @@ from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest, digest_arrays
 
 UNLABELLED = -1
+MOST_CLASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Scene:
         values = raster[labelled].astype(np.float64)
         if len(odd := values[(values != np.round(values)) | (values > np.iinfo(np.int32).max)]):
             raise InputError(f"{odd[0]:g} in {what} is no class code. Codes are whole numbers below 2³¹.")
+        if (count := len(np.unique(values))) > MOST_CLASSES:
+            raise InputError(f"there are {count:,} class codes in {what}; the limit is {MOST_CLASSES:,}.")
         codes = np.full(shape, UNLABELLED, np.int32)
         codes[labelled] = values
         return codes

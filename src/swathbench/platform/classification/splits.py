@@ -55,6 +55,8 @@ class SplitRule:
 
     def draw(self, seed: int) -> Split:
         """Chooses the pixels for a seed."""
+        if not (self.scene.labels >= 0).any() and self.name != "fixed":
+            raise InputError("no pixel has both a label and data. Check the labels and their background value.")
         try:
             return self._draw(np.random.RandomState(seed))
         except InputError as error:

@@ -36,7 +36,7 @@ def find_leftovers(store: Store, only: str | None, storage: str | None) -> list[
     for name in [only] if only else manifests:
         experiment, workspace = store.experiment(name), store.home.workspace(name)
         if workspace.running() is None:
-            folders = [Folder(place) for place in set(map(workspace.checkpoint_place, (storage, None)))]
+            folders = [Folder(place) for place in {workspace.checkpoint_place(storage), workspace.own_checkpoints}]
             runs = [run for kind in _KINDS for run in store.find([experiment], kind)]
             checkpoints = [(folder, *file) for folder in folders for file in folder.sizes()]
             found.append(Leftovers(name, checkpoints, list(_stale(runs, manifests[name], expected))))

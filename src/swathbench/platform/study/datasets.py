@@ -1,13 +1,14 @@
 """Loads the datasets that a study names."""
 
 import inspect
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.options import options_of, resolve
 from swathbench.platform.plugins import DatasetPlugin
-from swathbench.platform.registry import Registry, importing_from
+from swathbench.platform.registry import Registry, importing_from, is_from_file
 from swathbench.platform.study.entries import Entry
 from swathbench.platform.tasks import Data
 
@@ -30,7 +31,7 @@ def load_dataset(entry: Entry, registry: Registry, folder: Path) -> Dataset:
     label = entry.label or (entry.name if plugin.name == OWN_FILES else plugin.name)
     options = resolve(options_of(plugin.factory), entry.options, f"dataset {label}", folder)
     try:
-        with importing_from(plugin.file.parent):
+        with importing_from(plugin.file.parent) if is_from_file(plugin) else nullcontext():
             return Dataset(label, plugin.task, plugin.factory(**options))
     except (InputError, OSError) as error:
         raise InputError(f"dataset {label}: {error}") from None

@@ -11,7 +11,7 @@ from swathbench.platform.fingerprint import fingerprint, source_files
 from swathbench.platform.jobs import Blueprint
 from swathbench.platform.options import REQUIRED, Option, options_of, refuse_unknown, resolve
 from swathbench.platform.plugins import ModelPlugin
-from swathbench.platform.registry import FILE_MODULE_PREFIX
+from swathbench.platform.registry import is_from_file
 from swathbench.platform.study.entries import Entry, Seed, as_list
 from swathbench.platform.study.spaces import Distribution, distribution_in
 from swathbench.platform.tasks import Ceiling, task_named
@@ -61,7 +61,7 @@ class Model:
     def blueprint(self) -> Blueprint:
         """How a worker builds the model."""
         plugin, modules = self.plugin, {}
-        if plugin.factory.__module__.startswith(FILE_MODULE_PREFIX):
+        if is_from_file(plugin):
             beside = {file: source for file, source in self._sources.items() if file != plugin.file}
             modules = {file.relative_to(plugin.file.parent).as_posix(): source for file, source in beside.items()}
         supplied = tuple(self._supplied)

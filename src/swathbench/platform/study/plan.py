@@ -135,7 +135,7 @@ class SearchSpec:
         return Run(self.row, self.settings.seed, self.split_seed, self.row.checked(chosen), is_trial=True)
 
 
-_NOT_THE_METHOD = ("trials", "time_budget", "per_split")
+_NOT_THE_METHOD = ("trials", "time_budget", "parallel", "per_split")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from swathbench.platform.errors import InputError
 from swathbench.platform.options import options_of, resolve
 from swathbench.platform.study.entries import MOST_RUNS, Seed, as_list
 
+_RANDOM_START = 10
 _UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 
@@ -30,6 +31,7 @@ class _Written:
     objectives: Annotated[list[str] | None, Field(min_length=1), BeforeValidator(lambda it: it and as_list(it))] = None
     constraints: Annotated[list[Any], BeforeValidator(as_list)] = ()  # type: ignore[assignment]
     time_budget: Annotated[float | None, Field(gt=0), BeforeValidator(_seconds)] = None
+    parallel: Annotated[int | None, Field(ge=1)] = None
     per_split: bool = False
     sampler: Literal["tpe", "random"] = "tpe"
     early_stopping: bool | None = None
@@ -69,6 +71,7 @@ class SearchSettings:
         objectives: Metric names; the first picks the winner.
         constraints: What a winner must meet.
         time_budget: Seconds of searching after which the searches are brought level and ended.
+        parallel: The most trials of one search that run at once.
         per_split: Search each seed's split separately instead of drawing one split.
         sampler: Optuna's tree-structured Parzen estimator, or random sampling.
         early_stopping: Whether ASHA stops weak trials.
@@ -79,6 +82,7 @@ class SearchSettings:
     objectives: tuple[str, ...]
     constraints: tuple[Constraint, ...]
     time_budget: float | None
+    parallel: int
     per_split: bool
     sampler: str
     early_stopping: bool
@@ -93,6 +97,9 @@ class SearchSettings:
         if values["early_stopping"] is None:
             # Stopping on the score alone would kill the cheap trials that a front or a constraint is looking for.
             values["early_stopping"] = not constraints and all(name.startswith("val/") for name in objectives)
+        # The estimator learns only from trials that have ended. Its first ten are random anyway.
+        guided = max(_RANDOM_START, values["trials"] // 4)
+        values["parallel"] = values["parallel"] or (guided if values["sampler"] == "tpe" else values["trials"])
         values.update(objectives=objectives, constraints=constraints)
         return cls(**values)
 
