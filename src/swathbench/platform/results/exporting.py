@@ -49,7 +49,7 @@ def winners_study(manifest: Manifest, saved_in: Path) -> str:
     ]
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.default_flow_style = None
+    yaml.default_flow_style, yaml.width = None, 1000
     yaml.representer.ignore_aliases = lambda data: True
     yaml.dump(study, text)
     return text.getvalue()

@@ -44,7 +44,7 @@ def _markdown(results: StudyResults) -> str:
             for at, cell in enumerate(header)
         ]
         grid = "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
-        blocks += [f"## {markdown_text(table.title)}", *map(markdown_text, table.facts), grid, bullets(table.notes)]
+        blocks += [f"## {markdown_text(table.title)}", markdown_text(" ".join(table.facts)), grid, bullets(table.notes)]
     return "\n\n".join(filter(None, [*blocks, "## Notes", bullets(notes)])) + "\n"
 
 

@@ -114,7 +114,7 @@ def _facts(rows: list[RowResults]) -> Iterator[str]:
         protocol = f", on one split drawn with seed {min(split_seeds)}"
     else:
         protocol = ""
-    facts = [f"Seed{'s' * (len(seeds) > 1)} {number_list(seeds)}{protocol}."]
+    yield f"Seed{'s' * (len(seeds) > 1)} {number_list(seeds)}{protocol}."
     by_split = {run.params["split_seed"]: run.metrics for row in rows for run in row.finished}
     if by_split:
         pixels, overlap, same_field = (
@@ -122,8 +122,7 @@ def _facts(rows: list[RowResults]) -> Iterator[str]:
             for name in ("test/pixels", "split/overlap", "split/same_field")
         )
         mean = " on average" * (len({metrics["test/pixels"] for metrics in by_split.values()}) > 1)
-        facts.append(f"{pixels:,.0f} test pixels{mean}. Leakage: overlap {overlap:.1f}%, same field {same_field:.1f}%.")
-    yield " ".join(facts)
+        yield f"{pixels:,.0f} test pixels{mean}. Leakage: overlap {overlap:.1f}%, same field {same_field:.1f}%."
 
 
 def _class_notes(rows: list[RowResults]) -> Iterator[str]:
@@ -165,7 +164,7 @@ def _search_note(search: ExpectedSearch, manifest: Manifest) -> str:
     within = f" with {' and '.join(manifest.constraints)}" if manifest.constraints else ""
     if not outcome.winner:
         return f"no winner: none of {trials} finished{within}."
-    return f"{assignments(outcome.winner.chosen)}, best on {manifest.objectives[0]}{within} of {trials}."
+    return f"{assignments(outcome.winner.chosen)}, the best of {trials} on {manifest.objectives[0]}{within}."
 
 
 def _fronts(row: RowResults, manifest: Manifest) -> Iterator[Table]:
