@@ -95,6 +95,17 @@ def test_the_stored_network_reproduces_the_map_and_the_scores(project):
     assert len(Image.open(io.BytesIO(result.artifacts["map.png"])).getcolors()) == len(np.unique(class_map(result)))
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_graphs_change_nothing(project):
+    graphed, eager = (
+        run_job(plan(study(SNN | {"cuda_graph": it, "precision": "bf16"})).runs[0].job(), 1, gpu=True)
+        for it in (True, False)
+    )
+    assert graphed.error is eager.error is None
+    assert graphed.epochs == eager.epochs
+    assert np.array_equal(class_map(graphed), class_map(eager))
+
+
 def test_svm_equals_scikit_learn_used_directly(project):
     job, result = result_of(study("svm"))
     spectra = StandardScaler().fit_transform(np.load("image.npy").reshape(-1, 6).astype(float)).astype(np.float32)

@@ -11,6 +11,7 @@ from torch import nn
 
 from swathbench.models.frm_snn import FrmSnn
 from swathbench.models.spiking import LIF, Neuron, Stage, StepNorm
+from swathbench.models.spiking.overlap import Convolution
 from swathbench.platform.training.device import Device
 
 
@@ -85,6 +86,13 @@ def test_fused_product_in_bf16(ending):
 def test_the_whole_network_fused_equals_plain():
     torch.manual_seed(1)
     compare(FrmSnn(3, 4, 5, steps=4, width=8, threshold=0.8137), [torch.randint(-8, 9, (3, 3, 5, 5)) / 2])
+
+
+def test_convolution_in_parts_has_the_right_gradients():
+    inputs, weight = (
+        torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((3, 2, 4, 4), (2, 2, 3, 3))
+    )
+    assert torch.autograd.gradcheck(Convolution.apply, (inputs, weight))
 
 
 def test_a_hook_sees_the_plain_form():

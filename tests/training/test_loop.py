@@ -127,15 +127,18 @@ class OnTheHost(nn.Module):
         if self.how == "counts":
             self.calls += 1
             return x * (1 + self.calls % 2)
+        if self.how == "rebinds":
+            self.level = self.level * 0.5 + x.detach().mean()
+            return x + self.level
         return x * (random.random() if self.how == "draws" else 1 / (1 + x.abs().max().item()))
 
     def train(self, mode=True):
-        self.calls = 0
+        self.calls, self.level = 0, 0
         return super().train(mode)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("how", ["counts", "draws", "reads"])
+@pytest.mark.parametrize("how", ["counts", "draws", "reads", "rebinds"])
 def test_a_model_that_a_graph_would_freeze_trains_as_without_one(how):
     recipe = Recipe(epochs=3, batch_size=16)
     default, eager = (

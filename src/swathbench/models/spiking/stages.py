@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from swathbench.models.spiking.dynamics import Readout
 from swathbench.models.spiking.layers import LIF, gpu_kernels, mean_over_time
+from swathbench.models.spiking.overlap import Convolution
 
 
 class Stage(nn.Module):
@@ -108,7 +109,7 @@ class SideBySide(nn.ModuleList):
             [nn.functional.pad(it, [by] * 4) if by else it for it, by in zip(weights, margins, strict=True)]
         )
         dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else merged.dtype
-        return nn.functional.conv2d(inputs, merged.to(dtype, memory_format=torch.channels_last), padding=radius)
+        return Convolution.apply(inputs.to(dtype), merged.to(dtype, memory_format=torch.channels_last))
 
 
 def _hooked(modules: Iterable[nn.Module]) -> bool:

@@ -171,7 +171,7 @@ def partial_moments(source, partial_sums, rows, channels, parts, ROWS: tl.conste
     pivot = tl.load(source + column, column < channels).to(tl.float32)[None, :]
     total = tl.zeros([ROWS, COLUMNS], tl.float32)
     squares = tl.zeros([ROWS, COLUMNS], tl.float32)
-    for start in range(part * ROWS, rows, parts * ROWS):
+    for start in tl.range(part * ROWS, rows, parts * ROWS, num_stages=3):
         row = start + tl.arange(0, ROWS)
         inside = (row < rows)[:, None] & (column < channels)[None, :]
         loaded = tl.load(source + row.to(tl.int64)[:, None] * channels + column[None, :], inside)

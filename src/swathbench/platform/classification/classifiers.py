@@ -1,5 +1,6 @@
 """Networks and estimators behind one interface: fit on labelled pixels, predict for any, and save."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from swathbench.platform.cost.timing import Stopwatch
 from swathbench.platform.jobs import Blueprint, CheckpointFile, Result, Steps
 from swathbench.platform.training.checkpoints import to_safetensors
 from swathbench.platform.training.device import Device
+from swathbench.platform.training.graphs import Replayed
 from swathbench.platform.training.loop import train
 from swathbench.platform.training.recipe import Recipe
 
@@ -76,13 +78,18 @@ class Network:
         self._patches = Patches(features, options["patch"], self._device.torch_device)
         self.module: nn.Module = setting.build(features.shape[2]).to(self._device.torch_device).eval()
         self._check_output()
+        self._batch = self._inference_batch()
+        self._replayed = Replayed(self._choose, self.module) if self._device.uses_graphs(self._recipe) else None
 
     def fit(self, checkpoint: CheckpointFile | None) -> Steps[Result]:
         """See `Classifier`."""
+        setup = Stopwatch(self._device.torch_device)
+        with setup.running():
+            self.warm_up(self._setting.val.index)
         training = yield from train(self.module, self, self._recipe, self._device, self._setting.seed, checkpoint)
         metrics = {
             "cost/parameters": sum(parameter.numel() for parameter in self.module.parameters()),
-            "cost/setup_s": training.setup_s,
+            "cost/setup_s": setup.seconds + training.setup_s,
             "cost/train_s": training.train_s,
             "train/epochs": len(training.epochs),
             "train/best_epoch": training.best.number,
@@ -109,22 +116,27 @@ class Network:
 
     def warm_up(self, index: np.ndarray) -> None:
         """See `Classifier`."""
-        self._logits(self._batches(index)[0])
+        self.predict(index[: self._batch])
 
     def predict(self, index: np.ndarray) -> np.ndarray:
-        """See `Classifier`."""
-        chosen = torch.cat([self._logits(batch).argmax(dim=1) for batch in self._batches(index)])
-        return self._setting.classes[chosen[: len(index)].cpu().numpy()]
+        """See `Classifier`. Batches have one size, since each new shape costs a search for convolution algorithms."""
+        size = 1 if len(index) == 1 else self._batch
+        batches = torch.from_numpy(np.resize(index, (-(-len(index) // size), size))).to(self._device.torch_device)
+        chosen = self._replayed.over(batches) if self._replayed and size > 1 else list(map(self._choose, batches))
+        return self._setting.classes[torch.cat(chosen)[: len(index)].cpu().numpy()]
 
     def files(self) -> dict[str, bytes]:
         """See `Classifier`."""
         return {"weights.safetensors": to_safetensors(self.module.state_dict())}
 
-    def _batches(self, index: np.ndarray) -> Tensor:
-        """Makes batches of one size, since each new shape costs a search for convolution algorithms."""
+    def _inference_batch(self) -> int:
+        """Picks a size that divides the validation pixels with little padding, since they are predicted every epoch."""
         most = self._recipe.batch_size * (_GPU_INFERENCE_BATCHES if self._device.is_gpu else 1)
-        count = -(-len(index) // most)
-        return torch.from_numpy(np.resize(index, (count, -(-len(index) // count)))).to(self._device.torch_device)
+        count = len(self._setting.val)
+        return max(math.ceil(count / math.ceil(count / most)), most // 2)
+
+    def _choose(self, index: Tensor) -> Tensor:
+        return self._logits(index).argmax(dim=1)
 
     def _logits(self, index: Tensor) -> Tensor:
         with torch.no_grad(), self._device.autocast():
@@ -132,7 +144,7 @@ class Network:
 
     def _check_output(self) -> None:
         """Also gives lazy modules their weights."""
-        logits = self._logits(self._batches(self._setting.train.index[:2]).flatten())
+        logits = self._logits(torch.tensor(self._setting.train.index[:2], device=self._device.torch_device))
         expected = (2, len(self._setting.classes))
         if (shape := getattr(logits, "shape", type(logits).__name__)) != expected:
             raise ValueError(f"for 2 patches the model returned {shape}, not logits of shape {expected}")

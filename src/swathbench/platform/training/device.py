@@ -8,6 +8,7 @@ from typing import Self
 import torch
 from threadpoolctl import threadpool_limits
 
+from swathbench.platform.training.recipe import Recipe
 from swathbench.platform.training.team import ALONE, Team
 
 
@@ -47,6 +48,10 @@ class Device:
             cpu = torch.cpu.get_capabilities().get("cpu_name") or "CPU"
             name = f"{cpu}, {self.threads} thread{'s' if self.threads > 1 else ''}"
         return f"{self.team.size} × {name}" if self.team.size > 1 else name
+
+    def uses_graphs(self, recipe: Recipe) -> bool:
+        """Whether to try CUDA graphs."""
+        return self.is_gpu and recipe.cuda_graph and self.team.size == 1
 
     def autocast(self) -> torch.autocast:
         """Runs a forward pass in this precision."""

@@ -1,4 +1,4 @@
-"""Replays a training step as one CUDA graph, which removes the cost of launching its hundreds of kernels."""
+"""Replays a step as one CUDA graph, which removes the cost of launching its hundreds of kernels."""
 
 import pickle
 import random
@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 
 def capture(step: Callable[[], None], model: nn.Module) -> Callable[[], None]:
@@ -32,6 +32,33 @@ def capture(step: Callable[[], None], model: nn.Module) -> Callable[[], None]:
     return graph.replay
 
 
+class Replayed:
+    """A function of one tensor of fixed shape, replayed for as long as the model that it reads is unchanged in Python.
+
+    Updating weights in place is no such change. Rebinding a buffer, or setting a number in `eval()`, is.
+    """
+
+    def __init__(self, function: Callable[[Tensor], Tensor], model: nn.Module) -> None:
+        self._function, self._model = function, model
+        self._captured_with: list[float] | None = None
+
+    def over(self, batches: Tensor) -> list[Tensor]:
+        """Applies the function to each batch."""
+        if _python_state(self._model) != self._captured_with:
+            self._input = batches[0].clone()
+            self._replay = capture(self._call, self._model)
+            self._captured_with = _python_state(self._model)
+        outputs = []
+        for batch in batches:
+            self._input.copy_(batch)
+            self._replay()
+            outputs.append(self._output.clone())
+        return outputs
+
+    def _call(self) -> None:
+        self._output = self._function(self._input)
+
+
 @cache
 def _side_stream(device: int) -> torch.cuda.Stream:
     # cuBLAS keeps a workspace for every stream that it has seen, so a worker's trials share one.
@@ -51,5 +78,16 @@ def _synchronises(step: Callable[[], None]) -> bool:
 
 
 def _host_state(model: nn.Module) -> bytes:
-    numbers = [value for part in model.modules() for value in vars(part).values() if isinstance(value, int | float)]
-    return pickle.dumps((numbers, random.getstate(), np.random.get_state(), torch.get_rng_state().tolist()))
+    return pickle.dumps(
+        (_python_state(model), random.getstate(), np.random.get_state(), torch.get_rng_state().tolist())
+    )
+
+
+def _python_state(model: nn.Module) -> list[float]:
+    """What a graph would bake in: the model's numbers, and the addresses of its tensors."""
+    held = [
+        *model.parameters(),
+        *model.buffers(),
+        *(value for part in model.modules() for value in vars(part).values()),
+    ]
+    return [it.data_ptr() if isinstance(it, Tensor) else it for it in held if isinstance(it, Tensor | int | float)]

@@ -31,7 +31,7 @@ class Recipe:
     precision: Annotated[
         Literal["auto", "bf16", "fp32"], Field(description="auto is bf16 where the hardware has it")
     ] = "auto"
-    cuda_graph: Annotated[bool, Field(description="replay the training step as a CUDA graph where possible")] = True
+    cuda_graph: Annotated[bool, Field(description="replay steps as CUDA graphs where that is safe")] = True
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> Self:

@@ -34,8 +34,7 @@ class Stepper:
         initial = copy_weights(model)
         model.train()
         self._take_step()
-        graphed = device.is_gpu and recipe.cuda_graph and team.size == 1
-        self._step = capture(self._take_step, model) if graphed else self._take_step
+        self._step = capture(self._take_step, model) if device.uses_graphs(recipe) else self._take_step
         model.load_state_dict(initial)
         for tensor in self.state().values():
             tensor.zero_()
