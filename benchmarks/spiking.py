@@ -2,7 +2,8 @@
 
 Needs `pip install --no-deps spikingjelly==2.0.0 loguru`. Runs on a GPU if there is one. swathbench's training step and
 inference are the ones that `run` uses, cutting patches from the scene included; the others are handed ready patches.
-SpikingJelly has no fused AAD, so it gets its own ATan surrogate, which costs it the same.
+SpikingJelly has no fused AAD, so it gets its own ATan surrogate, which costs it the same. On a CPU it
+gets swathbench's allocator settings too.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import gc
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,7 @@ import torch
 from torch import Tensor, nn
 
 from swathbench.models.spiking import SURROGATES
-from swathbench.platform.classification.classifiers import Network, Setting
+from swathbench.platform.classification.classifiers import Network, PatchProblem, Setting
 from swathbench.platform.classification.pixels import Pixels
 from swathbench.platform.plugins import ModelPlugin
 from swathbench.platform.registry import Registry
@@ -186,10 +188,11 @@ def product(steps: int, patch: int, width: int) -> Contender:
     options = model.configure({"steps": steps, "patch": patch, "width": width}, {}, Path()).options
     count = BATCH * STEPS_TIMED
     pixels = Pixels(rng.permutation(145 * 145)[:count], np.arange(count) % CLASSES)
-    setting = Setting(model.blueprint, options, 0, DEVICE, (145, 145), pixels, pixels)
+    setting = Setting(model.blueprint, options, 0, DEVICE, np.arange(CLASSES))
     network = Network(setting, rng.standard_normal((145, 145, BANDS)).astype(np.float32))
-    batches = torch.from_numpy(network.samples(rng).reshape(STEPS_TIMED, BATCH, -1)).to(DEVICE.torch_device)
-    stepper = Stepper(network.module, network.loss, batches[0], Recipe.among(options), DEVICE)
+    problem = PatchProblem(network, pixels, pixels)
+    batches = torch.from_numpy(problem.samples(rng).reshape(STEPS_TIMED, BATCH, -1)).to(DEVICE.torch_device)
+    stepper = Stepper(network.module, problem.loss, batches[0], Recipe.among(options), DEVICE)
     scattered = rng.permutation(145 * 145)[:PATCHES]
 
     def infer() -> None:
@@ -231,13 +234,14 @@ def main() -> None:
         if GPU:
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()
-        start = time.perf_counter()
-        train, infer = contenders[name](given.steps, given.patch, given.width)
-        train()
-        setup = time.perf_counter() - start
-        step_ms = 1000 * median_seconds(train) / STEPS_TIMED
-        memory = f"{torch.cuda.max_memory_allocated() / 2**20:6,.0f} MiB  " if GPU else ""
-        rate = PATCHES / median_seconds(infer)
+        with DEVICE.configured() if name == "swathbench" or (not GPU and name != "plain-loop") else nullcontext():
+            start = time.perf_counter()
+            train, infer = contenders[name](given.steps, given.patch, given.width)
+            train()
+            setup = time.perf_counter() - start
+            step_ms = 1000 * median_seconds(train) / STEPS_TIMED
+            memory = f"{torch.cuda.max_memory_allocated() / 2**20:6,.0f} MiB  " if GPU else ""
+            rate = PATCHES / median_seconds(infer)
         print(f"{name:22} step {step_ms:8.2f} ms  {memory}{rate:8,.0f} patches/s  set-up {setup:5.1f} s", flush=True)
         del train, infer
 

@@ -1,13 +1,14 @@
 """Where a run computes, and in what precision."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Self
 
 import torch
 from threadpoolctl import threadpool_limits
 
+from swathbench.platform.training.allocator import reusing_memory
 from swathbench.platform.training.recipe import Recipe
 from swathbench.platform.training.team import ALONE, Team
 
@@ -60,10 +61,10 @@ class Device:
 
     @contextmanager
     def configured(self) -> Iterator[None]:
-        """Sets the thread count of every library, and keeps fp32 from silently being TF32."""
+        """Sets every library's thread count and the allocator, and keeps fp32 from silently being TF32."""
         threads, tf32 = torch.get_num_threads(), torch.backends.cudnn.allow_tf32
         try:
-            with threadpool_limits(self.threads):
+            with threadpool_limits(self.threads), nullcontext() if self.is_gpu else reusing_memory():
                 torch.set_num_threads(self.threads)
                 torch.backends.cudnn.allow_tf32 = False
                 yield
