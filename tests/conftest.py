@@ -29,10 +29,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def indian_pines():
+def indian_pines(tmp_path_factory):
     from swathbench.datasets.indian_pines import indian_pines
 
-    return indian_pines()
+    return indian_pines(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(scope="session")

@@ -8,21 +8,34 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from swathbench.api import dry_run, export, list_names, report, results, run, show, status, winners
+    from swathbench.api import (
+        dry_run,
+        export,
+        fetch,
+        inspect,
+        list_names,
+        predict,
+        report,
+        results,
+        run,
+        show,
+        status,
+        winners,
+    )
     from swathbench.models.spiking import LIF, SURROGATES, Gate, Neuron, SideBySide, Stage, mean_over_time
     from swathbench.platform.classification.scene import Scene
     from swathbench.platform.errors import InputError
-    from swathbench.platform.plugins import dataset, model
+    from swathbench.platform.plugins import Download, dataset, model
 
 __all__ = [
-    "LIF", "SURROGATES", "Gate", "InputError", "Neuron", "Scene", "SideBySide", "Stage", "dataset",
-    "dry_run", "export", "list_names", "mean_over_time", "model", "report", "results", "run", "show", "status",
-    "winners",
+    "LIF", "SURROGATES", "Download", "Gate", "InputError", "Neuron", "Scene", "SideBySide", "Stage", "dataset",
+    "dry_run", "export", "fetch", "inspect", "list_names", "mean_over_time", "model", "predict", "report", "results",
+    "run", "show", "status", "winners",
 ]  # fmt: skip
 
 _OUTSIDE_THE_API = {
     **dict.fromkeys(("LIF", "SURROGATES", "Gate", "Neuron", "SideBySide", "Stage", "mean_over_time"), "models.spiking"),
-    **dict.fromkeys(("dataset", "model"), "platform.plugins"),
+    **dict.fromkeys(("Download", "dataset", "model"), "platform.plugins"),
     "InputError": "platform.errors",
     "Scene": "platform.classification.scene",
 }

@@ -58,7 +58,7 @@ def test_bad_masks_are_refused(labels, change, message):
 
 
 def test_a_benchmarks_own_masks(labels):
-    scene = Scene(*small_scene(), masks={"train": np.load("train.npy"), "test": np.load("test.npy")})
+    scene = Scene(*small_scene(), masks=lambda: {"train": np.load("train.npy"), "test": np.load("test.npy")})
     assert FixedSplit(scene, None).draw(0).digest == drawn(MASKS).split.digest
     with pytest.raises(InputError, match="name the masks"):
         drawn("fixed")

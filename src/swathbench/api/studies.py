@@ -1,4 +1,4 @@
-"""The Python interface. Each function is one command; all raise `InputError` for bad input."""
+"""Running studies, reading their results, and listing what is registered."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -31,6 +31,7 @@ def run(
     storage: str | None = None,
     checkpoint_every: float = Execution.checkpoint_every,
     quiet: bool = False,
+    data: PathLike | None = None,
     home: PathLike | None = None,
     tracking_uri: str | None = None,
 ) -> "DataFrame":
@@ -44,10 +45,11 @@ def run(
         storage: A folder or bucket that every node sees, for checkpoints.
         checkpoint_every: Seconds of training between checkpoints.
         quiet: Show no progress.
+        data: Where datasets are; by default `SWATHBENCH_DATA` or `~/.cache/swathbench`.
         home: The results folder; by default `SWATHBENCH_HOME` or `./swathbench-runs`.
         tracking_uri: Another MLflow store; by default `MLFLOW_TRACKING_URI` or the one in `home`.
     """
-    plan = plan_study(load_study(study, overrides))
+    plan = plan_study(load_study(study, overrides, data))
     execution = Execution(address, in_process, storage, checkpoint_every)
     store = run_plan(plan, Home.choose(home, tracking_uri), execution, Progress(quiet))
     return _frame(StudyResults.load(store, plan.study.name))
@@ -57,12 +59,14 @@ def dry_run(
     study: StudySource,
     overrides: Mapping[str, Any] | None = None,
     *,
+    data: PathLike | None = None,
     home: PathLike | None = None,
     tracking_uri: str | None = None,
 ) -> str:
     """Checks a study and lists what `run` would do."""
     return (
-        formats.plain_table(preview(plan_study(load_study(study, overrides)), Home.choose(home, tracking_uri))) + "\n"
+        formats.plain_table(preview(plan_study(load_study(study, overrides, data)), Home.choose(home, tracking_uri)))
+        + "\n"
     )
 
 

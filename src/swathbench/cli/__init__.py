@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from swathbench.cli import catalogue, results, running
+from swathbench.cli import catalogue, data, results, running
 from swathbench.platform.errors import InputError
 
 _RARE_COLLECTIONS = 200_000
@@ -19,8 +19,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (running.run, results.report, results.status, results.export, results.winners, results.clean):
+for _command in (
+    running.run,
+    results.report,
+    results.status,
+    results.runs,
+    results.export,
+    results.winners,
+    results.clean,
+):
     app.command()(_command)
+app.command()(data.predict)
+app.add_typer(_data := typer.Typer(help="Download and describe datasets.", no_args_is_help=True), name="data")
+_data.command()(data.fetch)
+_data.command()(data.inspect)
 app.command("list")(catalogue.list_names)
 app.command()(catalogue.show)
 

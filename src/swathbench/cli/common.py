@@ -21,6 +21,9 @@ Storage = Annotated[
         "--storage", help="A folder or bucket that every node sees, for checkpoints. [default: SWATHBENCH_STORAGE]"
     ),
 ]
+DataFolder = Annotated[
+    Path | None, typer.Option("--data", help="Where datasets are. [default: SWATHBENCH_DATA, or ~/.cache/swathbench]")
+]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file instead of standard output.")]
 Plugins = Annotated[list[Path] | None, typer.Option("--plugin", help="A plugin file to load too. Repeatable.")]
 

@@ -1,4 +1,4 @@
-"""The commands that read the store: `report`, `status`, `export`, `winners` and `clean`."""
+"""The commands that read the store: `report`, `status`, `runs`, `export`, `winners` and `clean`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -32,6 +32,16 @@ def status(name: Name, home: HomeFolder = None, tracking_uri: TrackingUri = None
     from swathbench import api
 
     emit(api.status(name, home=home, tracking_uri=tracking_uri))
+
+
+def runs(name: Name, home: HomeFolder = None, tracking_uri: TrackingUri = None) -> None:
+    """List each finished run with its id, for `predict`."""
+    from swathbench.platform.home import Home
+    from swathbench.platform.results.formats import plain_table
+    from swathbench.platform.results.status import runs_table
+    from swathbench.platform.results.store import Store
+
+    emit(plain_table(runs_table(Store(Home.choose(home, tracking_uri)), name)) + "\n")
 
 
 def export(

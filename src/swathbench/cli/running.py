@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from swathbench.cli.common import HomeFolder, Storage, TrackingUri, emit, say
+from swathbench.cli.common import DataFolder, HomeFolder, Storage, TrackingUri, emit, say
 
 
 def run(
@@ -23,6 +23,7 @@ def run(
     storage: Storage = None,
     checkpoint_every: Annotated[float, typer.Option(min=0, help="Seconds of training between checkpoints.")] = 60,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
+    data: DataFolder = None,
     home: HomeFolder = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
@@ -39,10 +40,10 @@ def run(
 
     overrides = parse_overrides(assignments or [])
     if dry_run:
-        emit(api.dry_run(study, overrides, home=home, tracking_uri=tracking_uri))
+        emit(api.dry_run(study, overrides, data=data, home=home, tracking_uri=tracking_uri))
         return
     execution = Execution(address, in_process, storage, checkpoint_every)
-    plan = plan_study(load_study(study, overrides))
+    plan = plan_study(load_study(study, overrides, data))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # which is how SLURM and `kill` ask for an end
     try:
         store = run_plan(plan, Home.choose(home, tracking_uri), execution, Progress(quiet))

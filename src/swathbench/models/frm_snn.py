@@ -60,9 +60,6 @@ class FrmSnn(nn.Module):
     """Residual multi-branch spiking network (Li et al. 2025).
 
     Args:
-        bands: Input channels.
-        classes: Outputs.
-        patch: The patch's side; two poolings need at least 5.
         steps: Time steps, T.
         width: Channels of the first module. The others have twice as many, and the last layer four times.
         branches: Branches in each module, the paper's width factor.

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from swathbench.platform.classification.task import SPLITS, split_options
 from swathbench.platform.errors import unknown
-from swathbench.platform.options import REQUIRED, Options, options_of, spell
+from swathbench.platform.options import REQUIRED, Options, spell
 from swathbench.platform.plugins import DatasetPlugin, ModelPlugin, Plugin
 from swathbench.platform.registry import Registry
 from swathbench.platform.results.formats import plain_table
 from swathbench.platform.results.tables import Table
+from swathbench.platform.study.datasets import dataset_options
 from swathbench.platform.study.loading import built_in_studies
 from swathbench.platform.study.models import Model
 
@@ -66,7 +67,7 @@ def _plugin(plugin: Plugin) -> str:
         blocks += [_options("Its own options", own, meanings), _options("The platform's options", shared)]
         blocks += [plain_table(space)] if plugin.space else []
     elif isinstance(plugin, DatasetPlugin):
-        blocks.append(_options("Options", options_of(plugin.factory), meanings))
+        blocks.append(_options("Options", dataset_options(plugin), meanings))
     return "\n\n".join(filter(None, blocks))
 
 

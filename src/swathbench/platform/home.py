@@ -112,6 +112,11 @@ class Workspace:
             return json.loads(announcement.read_bytes())
 
 
+def data_folder(given: str | Path | None = None) -> Path:
+    """Where datasets are looked for and downloaded to."""
+    return Path(given or os.environ.get("SWATHBENCH_DATA") or "~/.cache/swathbench").expanduser().resolve()
+
+
 def write_whole(path: Path, text: str) -> None:
     """Writes a file so that no reader, and no crash, sees part of it."""
     draft = path.with_name(f"{path.name}.part")

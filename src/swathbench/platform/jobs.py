@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -17,8 +18,9 @@ class Blueprint:
         own: Those of its arguments that are options.
         supplied: Those of its arguments that the platform fills in.
         network: Whether it builds an `nn.Module` rather than an estimator.
-        inputs: What an estimator is given.
-        modules: The source of the modules beside a plugin file, by relative path, for imports made while it runs.
+        code: A hash of the plugin's code.
+        file: The plugin file, unless the model comes from an installed package.
+        modules: The source of that file and the modules beside it that it imports, by relative path.
     """
 
     name: str
@@ -26,7 +28,8 @@ class Blueprint:
     own: tuple[str, ...]
     supplied: tuple[str, ...]
     network: bool
-    inputs: str
+    code: str
+    file: Path | None
     modules: Mapping[str, bytes]
 
     def build(self, options: Mapping[str, Any], **facts: int) -> Any:

@@ -3,7 +3,7 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeVar
@@ -41,8 +41,18 @@ class ModelPlugin(Plugin):
     task: str
     network: bool
     inputs: Literal["spectra", "positions"]
+    reconstruction: bool
     defaults: Mapping[str, Any] = field(default_factory=dict)
     space: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file of a dataset, its checksum, and the addresses to try in turn."""
+
+    name: str
+    sha256: str
+    urls: Sequence[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +61,8 @@ class DatasetPlugin(Plugin):
 
     kind: ClassVar[str] = "dataset"
     task: str
+    downloads: tuple[Download, ...]
+    obtain: str
 
 
 def model(
@@ -60,6 +72,7 @@ def model(
     space: Mapping[str, Any] | None = None,
     variants: Mapping[str, Mapping[str, Any]] | None = None,
     inputs: Literal["spectra", "positions"] = "spectra",
+    reconstruction: bool = False,
     task: str = "classification",
 ) -> Callable[[Factory], Factory]:
     """Registers an `nn.Module`, a scikit-learn estimator, or a function that returns one.
@@ -73,6 +86,7 @@ def model(
         space: What `search: true` searches, written as in a study file.
         variants: Further names, each with the defaults that it changes.
         inputs: What an estimator is given: each pixel's spectrum, or only its row and column.
+        reconstruction: The model was rebuilt without its source, which is then said wherever it is shown.
         task: The task that the model solves.
     """
 
@@ -80,11 +94,12 @@ def model(
         base = ModelPlugin(
             name=name,
             factory=factory,
-            summary=_summary(factory),
+            summary="Reconstruction: " * reconstruction + _summary(factory),
             file=_file(factory),
             task=task,
             network=_builds_network(factory),
             inputs=inputs,
+            reconstruction=reconstruction,
             defaults=dict(recipe or {}),
             space=dict(space or {}),
         )
@@ -94,7 +109,8 @@ def model(
                 replace(
                     base,
                     name=variant,
-                    summary=f"{name} with {', '.join(f'{key}={value}' for key, value in changes.items())}.",
+                    summary="Reconstruction: " * reconstruction
+                    + f"{name} with {', '.join(f'{key}={value}' for key, value in changes.items())}.",
                     defaults={**base.defaults, **changes},
                     space={key: value for key, value in base.space.items() if key not in changes},
                 )
@@ -104,11 +120,32 @@ def model(
     return register
 
 
-def dataset(name: str, *, task: str = "classification") -> Callable[[Factory], Factory]:
-    """Registers a function that returns a `Scene`. Its typed arguments are the dataset's options."""
+def dataset(
+    name: str, *, downloads: Sequence[Download] = (), obtain: str = "", task: str = "classification"
+) -> Callable[[Factory], Factory]:
+    """Registers a function that returns a `Scene`. Its typed arguments are the dataset's options.
+
+    An argument named `data_folder` is given the folder in which datasets are kept.
+
+    Args:
+        name: What studies call the dataset.
+        downloads: What `data fetch` puts in the data folder, under the dataset's name.
+        obtain: Or what it tells the user to do to get the files.
+        task: The task that the dataset is for.
+    """
 
     def register(factory: Factory) -> Factory:
-        _record(DatasetPlugin(name=name, factory=factory, summary=_summary(factory), file=_file(factory), task=task))
+        _record(
+            DatasetPlugin(
+                name=name,
+                factory=factory,
+                summary=_summary(factory),
+                file=_file(factory),
+                task=task,
+                downloads=tuple(downloads),
+                obtain=obtain,
+            )
+        )
         return factory
 
     return register

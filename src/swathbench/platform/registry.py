@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import TypeVar
 
 from swathbench.platform.errors import InputError, existing_file, unknown
+from swathbench.platform.fingerprint import fingerprint, source_files
 from swathbench.platform.plugins import Plugin, plugins_of
 
 ENTRY_POINT_GROUP = "swathbench.plugins"
@@ -25,6 +26,7 @@ class Registry:
 
     def __init__(self, files: Iterable[Path] = ()) -> None:
         self._plugins: dict[tuple[str, str], Plugin] = {}
+        self.file_modules: dict[str, ModuleType] = {}
         self.broken: dict[str, str] = {}
         """Why each installed module that could not be imported failed."""
         for entry_point in entry_points(group=ENTRY_POINT_GROUP):
@@ -69,6 +71,7 @@ class Registry:
             lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
             place = f"{file}, line {lines[-1]}" if lines else file
             raise InputError(f"plugin file {place}: {type(error).__name__}: {error}") from None
+        self.file_modules[module.__name__] = module
         if not self._add_module(module):
             raise InputError(f"plugin file {file} registers nothing. Decorate a class with @swathbench.model('name').")
 
@@ -81,6 +84,14 @@ class Registry:
                     f"two {plugin.kind}s are named '{plugin.name}', in {first.file} and {plugin.file}. Rename one."
                 )
         return found
+
+
+def file_fingerprint(file: Path) -> str:
+    """Hashes a plugin file's code without running it."""
+    try:
+        return fingerprint(source_files(file.resolve(), _FILE_MODULE_PREFIX).values())
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"plugin file {file}: {error}") from None
 
 
 def is_from_file(plugin: Plugin) -> bool:

@@ -57,7 +57,7 @@ def _forward(current: Any, spikes: Any, bits: Any, excess: Any, known: Any, to_r
 def _forward_run(
     current: Any, spikes: Any, bits: Any, excess: Any, known: Any, to_rest: bool, steps: int, start: int, end: int
 ) -> None:
-    decay, gain, threshold, fire_above, low, high, _ = known
+    decay, gain, threshold, fire_above, low, high = known[:6]
     zero, one = known.dtype.type(0), known.dtype.type(1)
     before_reset = np.empty(end - start, known.dtype)
     potential = np.zeros(end - start, known.dtype)
@@ -91,7 +91,8 @@ def _backward(upstream: Any, bits: Any, slopes: Any, gradient: Any, known: Any, 
 def _backward_run(
     upstream: Any, bits: Any, slopes: Any, gradient: Any, known: Any, to_rest: bool, steps: int, start: int, end: int
 ) -> None:
-    decay, gain, height, zero = known[0], known[1], known[6], known.dtype.type(0)
+    decay, gain, height, reset_slope = known[0], known[1], known[6], known[7]
+    zero, one = known.dtype.type(0), known.dtype.type(1)
     cut = np.uint8(_FIRED if to_rest else 0)
     carried = np.zeros(end - start, known.dtype)
     total = np.zeros(end - start, known.dtype)
@@ -105,7 +106,7 @@ def _backward_run(
             for i in range(end - start):
                 gated[i] = height if kept[i] & _GATE else zero
         for i in range(end - start):
-            survives = decay * carried[i]
+            survives = decay * carried[i] * (one - reset_slope * slope[i])
             carried[i] = (zero if kept[i] & cut else survives) + slope[i] * _widen(above[i])
             total[i] += carried[i]
         if step < len(gradient):

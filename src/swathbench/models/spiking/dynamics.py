@@ -23,7 +23,8 @@ class Neuron:
         gain: The share of the input that enters it.
         threshold: The potential to pass.
         fire_at_threshold: Whether reaching the threshold is enough.
-        reset: A spike subtracts the threshold, or returns the potential to rest. Neither carries a gradient.
+        reset: A spike subtracts the threshold, or returns the potential to rest.
+        reset_gradient: Whether a subtraction carries a gradient. A neuron without a leak needs it over many steps.
         surrogate: Stands in for the spike's derivative.
     """
 
@@ -33,6 +34,11 @@ class Neuron:
     fire_at_threshold: bool = False
     reset: Literal["subtract", "rest"] = "subtract"
     surrogate: Surrogate = SURROGATES["aad"]
+    reset_gradient: bool = False
+
+    def __post_init__(self) -> None:
+        if self.reset_gradient and self.reset == "rest":
+            raise ValueError("only a reset that subtracts can carry a gradient")
 
 
 def plain_spikes(currents: Tensor, neuron: Neuron) -> Tensor:
@@ -46,6 +52,7 @@ def plain_spikes(currents: Tensor, neuron: Neuron) -> Tensor:
         fired = (excess >= 0 if neuron.fire_at_threshold else excess > 0).to(state_type)
         # The second term is zero, and its derivative is the surrogate.
         spikes.append(fired + (potential - potential.detach()) * neuron.surrogate(excess))
+        fired = spikes[-1] if neuron.reset_gradient else fired
         potential = potential * (1 - fired) if neuron.reset == "rest" else potential - neuron.threshold * fired
     return torch.stack(spikes).to(currents.dtype)
 
@@ -60,6 +67,8 @@ class Constants(NamedTuple):
     gate_low: float
     gate_high: float
     gate_height: float
+    reset_slope: float
+    """How much of a spike's derivative the reset takes from the potential's."""
 
 
 @lru_cache(maxsize=256)
@@ -72,4 +81,5 @@ def constants(neuron: Neuron, state_type: type[np.floating]) -> Constants:
     gate = neuron.surrogate if isinstance(neuron.surrogate, Gate) else Gate(0.0, 1.0)
     fire_above = just_below(neuron.threshold) if neuron.fire_at_threshold else neuron.threshold
     high = gate.high if gate.closed else just_below(gate.high)
-    return Constants(neuron.decay, neuron.gain, neuron.threshold, fire_above, gate.low, high, gate.height)
+    reset_slope = neuron.threshold * neuron.reset_gradient
+    return Constants(neuron.decay, neuron.gain, neuron.threshold, fire_above, gate.low, high, gate.height, reset_slope)

@@ -119,7 +119,7 @@ class _Stage(torch.autograd.Function):
                 upstream, bits, slopes, source if fusion.norm else None, mean, variance, scale, partial_sums, sums,
                 gradient, rows, channels, total, *fusion.size, fusion.steps,
                 fusion.norm.eps if fusion.norm else 0.0, batch_statistics / (fusion.steps * rows),
-                known.decay, known.gain, known.gate_height,
+                known.decay, known.gain, known.gate_height, known.reset_slope,
                 CONSTANT=source_steps < fusion.steps, TO_REST=fusion.neuron.reset == "rest", READOUT=fusion.readout,
                 ROWS=tile_rows, COLUMNS=columns,
             )  # fmt: skip

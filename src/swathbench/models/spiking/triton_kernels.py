@@ -93,7 +93,7 @@ def fire(
 @triton.jit(do_not_specialize=["rows", "height", "width", "steps"])
 def fire_backward(
     upstream, bits, slopes, source, mean, variance, scale, partial_sums, sums, gradient,
-    rows, channels, state_stride, height, width, steps, epsilon, share, decay, gain, gate_height,
+    rows, channels, state_stride, height, width, steps, epsilon, share, decay, gain, gate_height, reset_slope,
     CONSTANT: tl.constexpr, TO_REST: tl.constexpr, READOUT: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
     """Takes the gradient back through the readout, the neurons and any normalisation. Grid axis 1 is the branch.
@@ -146,7 +146,7 @@ def fire_backward(
                 arriving *= 0.25 if READOUT == "pooled" else 1.0
             if TO_REST:
                 carried = tl.where((pair & 2) != 0, 0.0, carried)
-            carried = decay * carried + slope * arriving
+            carried = decay * carried * (1 - reset_slope * slope) + slope * arriving
             result = gain * carried
             total += result
             if mean is not None:

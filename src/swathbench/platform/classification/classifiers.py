@@ -1,18 +1,20 @@
-"""Networks and estimators behind one interface: fit on labelled pixels, predict for any, and save."""
+"""Networks and estimators behind one interface: fit on labelled pixels, predict for any, save and restore."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from swathbench.platform.classification.patches import FLIPS, Patches
 from swathbench.platform.classification.pixels import Pixels
 from swathbench.platform.cost.timing import Stopwatch
+from swathbench.platform.errors import InputError
 from swathbench.platform.jobs import Blueprint, CheckpointFile, Result, Steps
 from swathbench.platform.training.checkpoints import to_safetensors
 from swathbench.platform.training.device import Device
@@ -20,47 +22,38 @@ from swathbench.platform.training.graphs import Replayed
 from swathbench.platform.training.loop import train
 from swathbench.platform.training.recipe import Recipe
 
-_ESTIMATOR_CHUNK = 4096
+_ESTIMATOR_VALUES = 1 << 22
 # Inference keeps no activations, so a batch this many times the training one still fits in a GPU's memory.
 _GPU_INFERENCE_BATCHES = 8
 
 
 @dataclass(frozen=True)
 class Setting:
-    """All that a classifier is given. No test pixel is in it, so not even the number of classes depends on one."""
+    """What a classifier is built from. `classes` has the code of each output, and comes from training pixels alone."""
 
     model: Blueprint
     options: Mapping[str, Any]
     seed: int
     device: Device
-    shape: tuple[int, int]
-    train: Pixels
-    val: Pixels
-
-    @cached_property
-    def classes(self) -> np.ndarray:
-        """The class code behind each of the model's outputs."""
-        return np.unique(self.train.codes)
-
-    @cached_property
-    def targets(self) -> np.ndarray:
-        """The output that each training pixel should get."""
-        return np.searchsorted(self.classes, self.train.codes)
+    classes: np.ndarray
 
     def build(self, bands: int) -> Any:
         """Builds the untrained model."""
         patch = self.options.get("patch", 1)
         return self.model.build(self.options, bands=bands, classes=len(self.classes), patch=patch, seed=self.seed)
 
+    def classifier(self, features: np.ndarray) -> "Classifier":
+        """Builds the untrained classifier on features [H, W, C]."""
+        return (Network if self.model.network else Estimator)(self, features)
+
 
 class Classifier(Protocol):
-    """A model on one scene."""
+    """A model, and the features that it currently looks at. It is never given a test label."""
 
-    def fit(self, checkpoint: CheckpointFile | None) -> Steps[Result]:
+    patches: Patches
+
+    def fit(self, pixels: Pixels, val: Pixels, checkpoint: CheckpointFile | None) -> Steps[Result]:
         """Trains, and returns the cost and the epochs."""
-
-    def warm_up(self, index: np.ndarray) -> None:
-        """Does the one-off work that predicting these pixels needs, so that it is not timed."""
 
     def predict(self, index: np.ndarray) -> np.ndarray:
         """Gives a class code for each flat pixel position."""
@@ -68,25 +61,30 @@ class Classifier(Protocol):
     def files(self) -> dict[str, bytes]:
         """The fitted model, by file name."""
 
+    def restore(self, folder: Path) -> None:
+        """Reads what `files` gave."""
+
 
 class Network:
-    """An `nn.Module` from patches to logits. It is also the training loop's `Problem`."""
+    """An `nn.Module` from patches to logits."""
 
     def __init__(self, setting: Setting, features: np.ndarray) -> None:
-        self._setting, self._device, options = setting, setting.device, setting.options
-        self._recipe = Recipe.among(options)
-        self._patches = Patches(features, options["patch"], self._device.torch_device)
+        self.setting, self._device, self._recipe = setting, setting.device, Recipe.among(setting.options)
+        self.patches = Patches(features, setting.options["patch"], self._device.torch_device)
         self.module: nn.Module = setting.build(features.shape[2]).to(self._device.torch_device).eval()
         self._check_output()
-        self._batch = self._inference_batch()
+        self._batch = self._recipe.batch_size * (_GPU_INFERENCE_BATCHES if self._device.is_gpu else 1)
         self._replayed = Replayed(self._choose, self.module) if self._device.uses_graphs(self._recipe) else None
 
-    def fit(self, checkpoint: CheckpointFile | None) -> Steps[Result]:
+    def fit(self, pixels: Pixels, val: Pixels, checkpoint: CheckpointFile | None) -> Steps[Result]:
         """See `Classifier`."""
+        # The validation pixels are predicted every epoch, so the batch is sized to divide them with little padding.
+        self._batch = max(math.ceil(len(val) / math.ceil(len(val) / self._batch)), self._batch // 2)
         setup = Stopwatch(self._device.torch_device)
         with setup.running():
-            self.warm_up(self._setting.val.index)
-        training = yield from train(self.module, self, self._recipe, self._device, self._setting.seed, checkpoint)
+            self.predict(val.index[: self._batch])
+        problem = PatchProblem(self, pixels, val)
+        training = yield from train(self.module, problem, self._recipe, self._device, self.setting.seed, checkpoint)
         metrics = {
             "cost/parameters": sum(parameter.numel() for parameter in self.module.parameters()),
             "cost/setup_s": setup.seconds + training.setup_s,
@@ -98,85 +96,88 @@ class Network:
             metrics["train/resumed_after"] = training.resumed_after
         return Result(metrics, training.epochs)
 
-    def samples(self, rng: np.random.RandomState) -> np.ndarray:
-        """Rows of position, target and flip."""
-        count = len(self._setting.targets)
-        order = rng.permutation(count)
-        flips = rng.randint(FLIPS, size=count) if self._setting.options["flips"] else np.zeros(count, int)
-        return np.stack([self._setting.train.index[order], self._setting.targets[order], flips], axis=1)
-
-    def loss(self, model: nn.Module, samples: Tensor) -> Tensor:
-        """Cross-entropy."""
-        index, targets, flips = samples.unbind(1)
-        return nn.functional.cross_entropy(model(self._patches.cut(index, flips)), targets)
-
-    def score(self, model: nn.Module) -> float:
-        """Overall accuracy on the validation pixels."""
-        return float(100 * np.mean(self.predict(self._setting.val.index) == self._setting.val.codes))
-
-    def warm_up(self, index: np.ndarray) -> None:
-        """See `Classifier`."""
-        self.predict(index[: self._batch])
-
     def predict(self, index: np.ndarray) -> np.ndarray:
         """See `Classifier`. Batches have one size, since each new shape costs a search for convolution algorithms."""
         size = 1 if len(index) == 1 else self._batch
-        batches = torch.from_numpy(np.resize(index, (-(-len(index) // size), size))).to(self._device.torch_device)
+        batches = torch.from_numpy(np.resize(index, (math.ceil(len(index) / size), size))).to(self._device.torch_device)
         chosen = self._replayed.over(batches) if self._replayed and size > 1 else list(map(self._choose, batches))
-        return self._setting.classes[torch.cat(chosen)[: len(index)].cpu().numpy()]
+        return self.setting.classes[torch.cat(chosen)[: len(index)].cpu().numpy()]
 
     def files(self) -> dict[str, bytes]:
         """See `Classifier`."""
         return {"weights.safetensors": to_safetensors(self.module.state_dict())}
 
-    def _inference_batch(self) -> int:
-        """Picks a size that divides the validation pixels with little padding, since they are predicted every epoch."""
-        most = self._recipe.batch_size * (_GPU_INFERENCE_BATCHES if self._device.is_gpu else 1)
-        count = len(self._setting.val)
-        return max(math.ceil(count / math.ceil(count / most)), most // 2)
+    def restore(self, folder: Path) -> None:
+        """See `Classifier`."""
+        self.module.load_state_dict(safetensors.torch.load_file(folder / "weights.safetensors"))
 
     def _choose(self, index: Tensor) -> Tensor:
         return self._logits(index).argmax(dim=1)
 
     def _logits(self, index: Tensor) -> Tensor:
         with torch.no_grad(), self._device.autocast():
-            return self.module(self._patches.cut(index))
+            return self.module(self.patches.cut(index))
 
     def _check_output(self) -> None:
         """Also gives lazy modules their weights."""
-        logits = self._logits(torch.tensor(self._setting.train.index[:2], device=self._device.torch_device))
-        expected = (2, len(self._setting.classes))
+        logits = self._logits(torch.zeros(2, dtype=torch.long, device=self._device.torch_device))
+        expected = (2, len(self.setting.classes))
         if (shape := getattr(logits, "shape", type(logits).__name__)) != expected:
             raise ValueError(f"for 2 patches the model returned {shape}, not logits of shape {expected}")
 
 
-class Estimator:
-    """A scikit-learn estimator on flattened patches, or on positions if there are no features."""
+@dataclass(frozen=True)
+class PatchProblem:
+    """Classification as the training loop's `Problem`."""
 
-    def __init__(self, setting: Setting, features: np.ndarray | None) -> None:
-        self._setting = setting
-        self._patches = None if features is None else Patches(features, setting.options["patch"], torch.device("cpu"))
-        self._model = setting.build(2 if features is None else features.shape[2])
+    network: Network
+    pixels: Pixels
+    val: Pixels
+
+    def samples(self, rng: np.random.RandomState) -> np.ndarray:
+        """Rows of position, target and flip."""
+        setting, count = self.network.setting, len(self.pixels)
+        order = rng.permutation(count)
+        flips = rng.randint(FLIPS, size=count) if setting.options["flips"] else np.zeros(count, int)
+        return np.stack(
+            [self.pixels.index[order], np.searchsorted(setting.classes, self.pixels.codes[order]), flips], axis=1
+        )
+
+    def loss(self, model: nn.Module, samples: Tensor) -> Tensor:
+        """Cross-entropy."""
+        index, targets, flips = samples.unbind(1)
+        return nn.functional.cross_entropy(model(self.network.patches.cut(index, flips)), targets)
+
+    def score(self, model: nn.Module) -> float:
+        """Overall accuracy on the validation pixels."""
+        return float(100 * np.mean(self.network.predict(self.val.index) == self.val.codes))
+
+
+class Estimator:
+    """A scikit-learn estimator on flattened patches."""
+
+    def __init__(self, setting: Setting, features: np.ndarray) -> None:
+        side = setting.options.get("patch", 1)
+        self._classes, self.patches = setting.classes, Patches(features, side, torch.device("cpu"))
+        self._chunk = max(1, _ESTIMATOR_VALUES // (side * side * features.shape[2]))
+        self._model = setting.build(features.shape[2])
         if isinstance(self._model, nn.Module):
             raise TypeError("a function that returns a network must say so: def build(...) -> nn.Module")
+        self._packages = {"sklearn", setting.model.factory.__module__, type(self._model).__module__}
+        self._packages |= {Path(file).with_suffix("").parts[0] for file in setting.model.modules}
 
-    def fit(self, checkpoint: CheckpointFile | None) -> Steps[Result]:
+    def fit(self, pixels: Pixels, val: Pixels, checkpoint: CheckpointFile | None) -> Steps[Result]:
         """See `Classifier`."""
         yield from ()
         clock = Stopwatch(torch.device("cpu"))
         with clock.running():
-            self._model.fit(self._inputs(self._setting.train.index), self._setting.targets.copy())
+            self._model.fit(self._inputs(pixels.index), np.searchsorted(self._classes, pixels.codes))
         return Result({"cost/train_s": clock.seconds})
-
-    def warm_up(self, index: np.ndarray) -> None:
-        """Has nothing to do."""
 
     def predict(self, index: np.ndarray) -> np.ndarray:
         """See `Classifier`."""
-        chunks = np.array_split(index, -(-len(index) // _ESTIMATOR_CHUNK))
-        return self._setting.classes[
-            np.concatenate([np.ravel(self._model.predict(self._inputs(chunk))) for chunk in chunks])
-        ]
+        chunks = np.array_split(index, math.ceil(len(index) / self._chunk))
+        return self._classes[np.concatenate([np.ravel(self._model.predict(self._inputs(chunk))) for chunk in chunks])]
 
     def files(self) -> dict[str, bytes]:
         """See `Classifier`."""
@@ -184,7 +185,17 @@ class Estimator:
 
         return {"estimator.skops": skops.io.dumps(self._model)}
 
+    def restore(self, folder: Path) -> None:
+        """Trusts the types of scikit-learn, of the plugin and of its estimator's package, and no others."""
+        import skops.io
+
+        packages = {module.partition(".")[0] for module in self._packages}
+        types = skops.io.get_untrusted_types(file=folder / "estimator.skops")
+        if foreign := [name for name in types if name.partition(".")[0] not in packages]:
+            raise InputError(
+                f"the stored estimator holds types that its plugin does not explain: {', '.join(foreign)}."
+            )
+        self._model = skops.io.load(folder / "estimator.skops", trusted=types)
+
     def _inputs(self, index: np.ndarray) -> np.ndarray:
-        if self._patches is None:
-            return np.stack(np.unravel_index(index, self._setting.shape), axis=1)
-        return self._patches.cut(torch.from_numpy(index)).flatten(1).numpy()
+        return self.patches.cut(torch.from_numpy(index)).flatten(1).numpy()

@@ -5,11 +5,12 @@ import json
 import numpy as np
 
 from swathbench.platform.classification import artifacts
-from swathbench.platform.classification.classifiers import Classifier, Estimator, Network, Setting
+from swathbench.platform.classification.classifiers import Setting
 from swathbench.platform.classification.metrics import Confusion
 from swathbench.platform.classification.pixels import Split
-from swathbench.platform.classification.preprocessing import preprocess
+from swathbench.platform.classification.preprocessing import positions, preprocess
 from swathbench.platform.classification.scene import UNLABELLED, Imagery
+from swathbench.platform.classification.stored_model import StoredClass, model_files
 from swathbench.platform.cost.timing import Stopwatch, latency_ms
 from swathbench.platform.jobs import Job, Result, Steps
 from swathbench.platform.training.device import Device
@@ -19,15 +20,13 @@ def classify(job: Job, device: Device) -> Steps[Result]:
     """Runs a job. One without test pixels stops after validation and keeps no files."""
     imagery: Imagery = job.data
     split: Split = job.split
-    setting = Setting(job.model, job.options, job.seed, device, split.shape, split.train, split.val)
-    projection = None
-    classifier: Classifier
+    setting = Setting(job.model, job.options, job.seed, device, np.unique(split.train.codes))
     if "components" in job.options:
         projection, features = preprocess(imagery, split.fit, job.options["components"])
-        classifier = (Network if job.model.network else Estimator)(setting, features)
     else:
-        classifier = Estimator(setting, None)
-    result = yield from classifier.fit(job.checkpoint)
+        projection, features = None, positions(split.shape)
+    classifier = setting.classifier(features)
+    result = yield from classifier.fit(split.train, split.val, job.checkpoint)
     if not device.team.leads:
         return result
 
@@ -39,7 +38,6 @@ def classify(job: Job, device: Device) -> Steps[Result]:
     if split.test is None:
         return result
 
-    classifier.warm_up(split.test.index)
     clock = Stopwatch(device.torch_device)
     with clock.running():
         predicted.flat[split.test.index] = classifier.predict(split.test.index)
@@ -51,17 +49,18 @@ def classify(job: Job, device: Device) -> Steps[Result]:
     predicted.flat[rest] = classifier.predict(rest)
 
     names = split.class_names
-    outputs = {code: names[code] for code in setting.classes.tolist()}
+    colours, trained = artifacts.colours(names), setting.classes.tolist()
+    outputs = [StoredClass(code=code, name=names[code], colour=colours[code]) for code in trained]
     result.artifacts = {
         **artifacts.map_files(predicted, names),
         **artifacts.confusion_file(confusion, names),
         **artifacts.mask_files(split),
-        **artifacts.model_files(classifier.files(), projection, job.model.name, job.options, outputs),
+        **model_files(setting, classifier.files(), projection, imagery, outputs),
     }
     tested = set(split.test.codes.tolist())
     result.tags = {
         "split.hash": split.digest,
         "split.untested": json.dumps([name for code, name in names.items() if code not in tested]),
-        "split.untrained": json.dumps([name for code, name in names.items() if code in tested - outputs.keys()]),
+        "split.untrained": json.dumps([name for code, name in names.items() if code in tested.difference(trained)]),
     }
     return result

@@ -1,7 +1,7 @@
 """The `fixed` split: the benchmark's or the user's own masks, or a second scene as the test set."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,11 +11,11 @@ from pydantic import Field
 
 from swathbench.platform.classification.inputs import LARGEST_PATCH
 from swathbench.platform.classification.pixels import Split
-from swathbench.platform.classification.rasters import read_raster
 from swathbench.platform.classification.scene import UNLABELLED, Imagery, Scene
 from swathbench.platform.classification.splits import SplitRule, validation_quarter
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest, digest_arrays
+from swathbench.platform.rasters import open_raster
 
 _PARTS = ("train", "val", "test")
 _SEAM = LARGEST_PATCH // 2
@@ -49,7 +49,10 @@ class FixedSplit(SplitRule):
         elif {"train", "test"} <= rasters.keys():
             self._use_masks(rasters)
         else:
-            raise InputError("name the masks with train and test, or a second dataset with test_scene.")
+            raise InputError(
+                "this dataset has no masks of its own here (see swathbench show): "
+                "name the masks with train and test, or a second dataset with test_scene."
+            )
 
     @property
     def options(self) -> dict[str, Any]:
@@ -76,11 +79,11 @@ class FixedSplit(SplitRule):
         return Split.of(self._labels, masks, self._fit, self._names)
 
     def _rasters(self) -> dict[str, np.ndarray]:
-        rasters = {} if self.train or self.test or self.test_scene else dict(self.scene.masks)
+        rasters = {} if self.train or self.test or self.test_scene else dict(self.scene.masks())
         for part in _PARTS:
             if path := getattr(self, part):
-                raster = read_raster(path, 2, getattr(self, f"{part}_key"), f"{part}_key")
-                rasters[part] = raster.on_grid(self.scene.georeference, str(path))
+                raster = open_raster(path, 2, getattr(self, f"{part}_key"), f"{part}_key")
+                rasters[part] = raster.read_labels(self.scene.georeference, "Resample the mask onto the image's grid.")
         return rasters
 
     def _use_masks(self, rasters: dict[str, np.ndarray]) -> None:
@@ -115,6 +118,8 @@ class FixedSplit(SplitRule):
         first, second = self._imagery, other.imagery
         if first.values.shape[2] != second.values.shape[2]:
             raise InputError(f"the test scene has {second.values.shape[2]} bands, not {first.values.shape[2]}.")
+        if lacking := set(second.dead_bands) - set(first.dead_bands):
+            raise InputError(f"the test scene lacks band {min(lacking) + 1}. Leave it out of both with drop_bands.")
         if clash := [code for code, name in other.class_names.items() if self._names.get(code, name) != name]:
             raise InputError(
                 f"class {clash[0]} is '{self._names[clash[0]]}' in the scene and '{other.class_names[clash[0]]}' "
@@ -132,5 +137,7 @@ class FixedSplit(SplitRule):
         self._masks["test"] = stack(np.zeros_like(first.valid), other.labels >= 0)
         self._fit = stack(first.valid, np.zeros_like(second.valid))
         self._labels = stack(self._labels, other.labels, UNLABELLED)
-        self._imagery = Imagery(stack(first.values, second.values), stack(first.valid, second.valid))
+        self._imagery = replace(
+            first, values=stack(first.values, second.values), valid=stack(first.valid, second.valid)
+        )
         self._names = other.class_names | self._names

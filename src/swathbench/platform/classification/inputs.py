@@ -24,7 +24,7 @@ class _Declared:
         int, Field(ge=1, le=LARGEST_PATCH, description="side of the window around a pixel"), AfterValidator(_odd)
     ] = 9
     components: Annotated[
-        Annotated[int, Field(ge=1)] | Literal["raw"], Field(description="principal components, or raw for all bands")
+        Annotated[int, Field(ge=1)] | Literal["all", "raw"], Field(description="principal components, or raw bands")
     ] = 30
     flips: Annotated[bool, Field(description="flip training patches at random")] = False
     map: Annotated[Literal["scene", "labelled"], Field(description="map every pixel, or only those of the split")] = (

@@ -10,6 +10,7 @@ from swathbench.platform.classification.scene import Imagery
 from swathbench.platform.hashing import digest_arrays
 
 _CHUNK = 8192
+_KEPT_BYTES = 256 << 20
 _NOISE = 1e-12
 
 
@@ -27,12 +28,14 @@ class Projection:
         mean = sum(chunk.sum(axis=0) for chunk in _chunks(imagery, chosen)) / chosen.sum()
         centred = (chunk - mean for chunk in _chunks(imagery, chosen))
         covariance: np.ndarray = sum(chunk.T @ chunk for chunk in centred) / chosen.sum()
-        if isinstance(components, str):
+        if components == "raw":
             variance = np.diag(covariance)
             varies = variance > (_NOISE * mean) ** 2
             return cls(mean, np.diag(varies / np.sqrt(np.where(varies, variance, 1))))
         variance, axes = np.linalg.eigh(covariance)
-        kept = np.flatnonzero(variance > _NOISE * variance[-1])[::-1][:components]
+        kept = np.flatnonzero(variance > _NOISE * variance[-1])[::-1][
+            : components if isinstance(components, int) else None
+        ]
         if not len(kept):
             raise ValueError("every band of the scene is constant")
         axes = axes[:, kept]
@@ -50,17 +53,25 @@ class Projection:
         return features.reshape(*imagery.valid.shape, -1)
 
 
-_latest: dict[tuple[str, str, int | str], tuple[Projection, np.ndarray]] = {}
+_recent: dict[tuple[str, str, int | str], tuple[Projection, np.ndarray]] = {}
 
 
 def preprocess(imagery: Imagery, area: np.ndarray | None, components: int | str) -> tuple[Projection, np.ndarray]:
-    """Fits and applies a projection. The latest is kept, since a worker's next trial mostly needs the same."""
+    """Fits and applies a projection. Recent ones are kept, since a worker's next trials mostly need the same."""
     key = (imagery.digest, "" if area is None else digest_arrays(area), components)
-    if key not in _latest:
-        _latest.clear()
+    found = _recent.pop(key, None)
+    while sum(features.nbytes for _, features in _recent.values()) > _KEPT_BYTES:
+        del _recent[next(iter(_recent))]
+    if not found:
         projection = Projection.fit(imagery, area, components)
-        _latest[key] = projection, projection.apply(imagery)
-    return _latest[key]
+        found = projection, projection.apply(imagery)
+    _recent[key] = found
+    return found
+
+
+def positions(shape: tuple[int, ...]) -> np.ndarray:
+    """Features [H, W, 2] for a model that sees only each pixel's row and column."""
+    return np.moveaxis(np.indices(shape, np.float32), 0, -1)
 
 
 def _chunks(imagery: Imagery, chosen: np.ndarray) -> Iterator[np.ndarray]:

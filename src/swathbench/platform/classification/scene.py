@@ -1,17 +1,26 @@
 """A scene and its labels, in the one form that the rest of the task relies on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest, digest_arrays
+from swathbench.platform.rasters import Georeference
 
 UNLABELLED = -1
 MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Source:
+    """How imagery was taken from a file of `count` bands, so that `predict` can do the same with another file."""
+
+    count: int = 0
+    bands: tuple[int, ...] | None = None
+    nodata: float | None = None
 
 
 @dataclass(frozen=True)
@@ -20,25 +29,28 @@ class Imagery:
 
     values: np.ndarray
     valid: np.ndarray
+    dead_bands: tuple[int, ...] = ()
+    source: Source = Source()
 
     @cached_property
     def digest(self) -> str:
         """A hash of the content."""
-        return digest_arrays(self.values, self.valid)
+        return digest([digest_arrays(self.values, self.valid), self.source.bands])
 
 
 class Scene:
     """An image with a class code for some of its pixels. A dataset plugin returns one.
 
     Args:
-        image: [rows, columns, bands]. NaN is no data. A band that is all NaN is ignored; a pixel with NaN in any other
-            band is left out of preprocessing, training and scores.
+        image: [rows, columns, bands]. NaN is no data. A band that most pixels lack is ignored; a pixel that lacks any
+            other band is left out of preprocessing, training and scores.
         labels: [rows, columns] of whole numbers. `background`, NaN and negative values are unlabelled.
         class_names: A name for each code.
         background: The label that means unlabelled.
         credit: Whom the tables credit for the data.
-        masks: The benchmark's own split, for `fixed`: rasters named `train`, `test` and optionally `val`.
+        masks: Reads the benchmark's own split, for `fixed`: rasters named `train`, `test` and optionally `val`.
         georeference: The image's CRS and transform, against which mask files are checked.
+        source: Which of a file's bands the image holds.
     """
 
     def __init__(
@@ -49,17 +61,18 @@ class Scene:
         class_names: Mapping[int, str] | None = None,
         background: int = 0,
         credit: str = "",
-        masks: Mapping[str, np.ndarray] | None = None,
-        georeference: Any = None,
+        masks: Callable[[], Mapping[str, np.ndarray]] = dict,
+        georeference: Georeference | None = None,
+        source: Source | None = None,
     ) -> None:
         if image.ndim != 3 or not image.size:
             raise InputError(f"the image has shape {image.shape}; it should be rows × columns × bands.")
-        self.imagery = _imagery(image)
+        self.imagery = _imagery(image, source or Source(image.shape[2]))
         self.background = background
         self.labels = self.class_codes(labels, "the labels")
         self.class_names = dict(class_names or {})
         self.credit = credit
-        self.masks = dict(masks or {})
+        self.masks = masks
         self.georeference = georeference
 
     @cached_property
@@ -84,11 +97,12 @@ class Scene:
         return codes
 
 
-def _imagery(image: np.ndarray) -> Imagery:
+def _imagery(image: np.ndarray, source: Source) -> Imagery:
     values = np.ascontiguousarray(image, dtype=np.float32)
-    if image.dtype.kind in "iub" or (finite := np.isfinite(values)).all():
-        return Imagery(values, np.ones(values.shape[:2], bool))
-    live_bands = finite.any(axis=(0, 1))
-    valid: np.ndarray = np.asarray(finite.all(axis=2, where=live_bands)) & live_bands.any()
+    if (finite := np.isfinite(values)).all():
+        return Imagery(values, np.ones(values.shape[:2], bool), (), source)
+    live = 2 * finite.sum(axis=(0, 1)) > finite.any(axis=2).sum()
+    valid: np.ndarray = np.asarray(finite.all(axis=2, where=live)) & live.any()
     finite &= valid[..., None]
-    return Imagery(np.where(finite, values, np.float32(0)), valid)
+    finite &= live
+    return Imagery(np.where(finite, values, np.float32(0)), valid, tuple(np.flatnonzero(~live).tolist()), source)

@@ -6,6 +6,17 @@ from swathbench.platform.results.study_results import RowResults, StudyResults
 from swathbench.platform.results.tables import Table
 
 
+def runs_table(store: Store, name: str) -> Table:
+    """Lists the finished runs. The validation score is there because a model to use should be chosen by it."""
+    rows = [
+        [run["run_id"], run["label"], run["dataset"], run["split_label"], str(run["seed"])]
+        + [f"{run['metrics'][metric]:.2f}" for metric in ("val/oa", "test/oa")]
+        for run in StudyResults.load(store, name).runs()
+        if run["status"] == "finished"
+    ]
+    return Table("", ["Run", "Model", "Dataset", "Split", "Seed", "val/oa", "test/oa"], rows, text_columns=4)
+
+
 def status_table(store: Store, name: str) -> Table:
     """Counts each row's runs, and the trials of its searches."""
     results = StudyResults.load(store, name)

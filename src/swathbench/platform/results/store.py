@@ -117,6 +117,22 @@ class Store:
         except (MlflowException, OSError) as error:
             raise InputError(f"cannot read the files of run {run_id} in {self.location}: {error}") from None
 
+    def model(self, run_id: str, folder: Path) -> Path:
+        """Copies a finished run's model into a folder."""
+        from mlflow.exceptions import MlflowException
+
+        try:
+            run = self._client.get_run(run_id.strip())
+        except MlflowException:
+            raise InputError(
+                f"there is no run '{run_id}' in {self.location}. List them with: swathbench runs NAME"
+            ) from None
+        if (run.data.tags.get(Tag.KIND), run.info.status) != ("run", "FINISHED"):
+            raise InputError(
+                f"run {run_id} has no model; only finished final runs do. List them with: swathbench runs NAME"
+            )
+        return self.download(run.info.run_id, folder, "model")
+
     def delete(self, run_id: str) -> None:
         """Deletes a run's files, and moves the run to MLflow's bin."""
         self._files(run_id).delete_artifacts()

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from swathbench.platform.errors import InputError
-from swathbench.platform.options import options_of, resolve
+from swathbench.platform.options import Options, options_of, resolve
 from swathbench.platform.plugins import DatasetPlugin
 from swathbench.platform.registry import Registry, importing_from, is_from_file
 from swathbench.platform.study.entries import Entry
 from swathbench.platform.tasks import Data
+
+_SUPPLIED = "data_folder"
 
 OWN_FILES = "files"
 """The plugin behind an entry that gives the user's own files under a name of their choice."""
@@ -25,16 +27,23 @@ class Dataset:
     data: Data
 
 
-def load_dataset(entry: Entry, registry: Registry, folder: Path) -> Dataset:
+def load_dataset(entry: Entry, registry: Registry, folder: Path, data_folder: Path) -> Dataset:
     """Checks an entry's options and calls its plugin."""
     plugin = _plugin(entry, registry)
     label = entry.label or (entry.name if plugin.name == OWN_FILES else plugin.name)
-    options = resolve(options_of(plugin.factory), entry.options, f"dataset {label}", folder)
+    options = resolve(dataset_options(plugin), entry.options, f"dataset {label}", folder)
+    if _SUPPLIED in inspect.signature(plugin.factory).parameters:
+        options[_SUPPLIED] = data_folder
     try:
         with importing_from(plugin.file.parent) if is_from_file(plugin) else nullcontext():
             return Dataset(label, plugin.task, plugin.factory(**options))
     except (InputError, OSError) as error:
         raise InputError(f"dataset {label}: {error}") from None
+
+
+def dataset_options(plugin: DatasetPlugin) -> Options:
+    """The options that a study can set."""
+    return options_of(plugin.factory, skip={_SUPPLIED})
 
 
 def _plugin(entry: Entry, registry: Registry) -> DatasetPlugin:
@@ -46,4 +55,4 @@ def _plugin(entry: Entry, registry: Registry) -> DatasetPlugin:
         if file_options:
             return own_files
         raise
-    return own_files if file_options and not options_of(named.factory) else named
+    return own_files if file_options and not dataset_options(named) else named

@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from swathbench.platform.errors import InputError, existing_file, suggest, unknown
+from swathbench.platform.home import data_folder
 from swathbench.platform.study.entries import Entry, as_list
 from swathbench.platform.study.schema import DEFAULT_SPLITS, ENTRY_LISTS, KEYS, Study
 
@@ -24,7 +25,9 @@ def built_in_studies() -> dict[str, Path]:
     return {file.stem: file for file in sorted(BUILT_IN.glob("*.yaml"))}
 
 
-def load_study(source: StudySource, overrides: Mapping[str, Any] | None = None) -> Study:
+def load_study(
+    source: StudySource, overrides: Mapping[str, Any] | None = None, data: str | Path | None = None
+) -> Study:
     """Loads a study. Paths in a mapping or a built-in study start at the current folder."""
     folder = Path.cwd()
     if isinstance(source, Mapping):
@@ -41,7 +44,7 @@ def load_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
     forced: dict[str, Any] = {}
     for key, value in (overrides or {}).items():
         _override(written, forced, key, value)
-    return Study.parse(written, folder, forced)
+    return Study.parse(written, folder, forced, data_folder(data))
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:

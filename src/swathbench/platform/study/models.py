@@ -60,12 +60,10 @@ class Model:
     @cached_property
     def blueprint(self) -> Blueprint:
         """How a worker builds the model."""
-        plugin, modules = self.plugin, {}
-        if is_from_file(plugin):
-            beside = {file: source for file, source in self._sources.items() if file != plugin.file}
-            modules = {file.relative_to(plugin.file.parent).as_posix(): source for file, source in beside.items()}
-        supplied = tuple(self._supplied)
-        return Blueprint(self.name, plugin.factory, tuple(self.own), supplied, plugin.network, plugin.inputs, modules)
+        plugin, file = self.plugin, self.plugin.file if is_from_file(self.plugin) else None
+        modules = {it.relative_to(file.parent).as_posix(): text for it, text in self._sources.items()} if file else {}
+        arguments = tuple(self.own), tuple(self._supplied)
+        return Blueprint(self.name, plugin.factory, *arguments, plugin.network, self.code, file, modules)
 
     def configure(self, given: Mapping[str, Any], ceilings: Mapping[str, Ceiling], folder: Path) -> "Configuration":
         """Resolves one grid point. The plugin's values are fitted under the ceilings; the user's must fit."""

@@ -62,9 +62,9 @@ def plan_study(study: Study) -> Plan:
 
 def _settings(study: Study, registry: Registry, task: Task) -> list[Setting]:
     def load(written: Any) -> Any:
-        return load_dataset(Entry.parse(written, "test_scene"), registry, study.folder).data
+        return load_dataset(Entry.parse(written, "test_scene"), registry, study.folder, study.data_folder).data
 
-    datasets = [load_dataset(entry, registry, study.folder) for entry in study.datasets]
+    datasets = [load_dataset(entry, registry, study.folder, study.data_folder) for entry in study.datasets]
     for label, uses in Counter(dataset.label for dataset in datasets).items():
         if uses > 1:
             raise InputError(f"two datasets are called '{label}'. Remove one, or give it a label.")
@@ -112,6 +112,7 @@ def _rows(setting: Setting, drafts: list[_Draft], split_seed: int | None) -> Ite
         [(entry.label or model.name, _shown(configuration), entry.grids) for entry, model, configuration, _ in drafts]
     )
     for label, (_, model, configuration, seeds) in zip(labels, drafts, strict=True):
+        label += " [reconstruction]" * (model.plugin.reconstruction and "[reconstruction]" not in label)
         yield Row(
             setting, label, model, configuration, {seed: seed if split_seed is None else split_seed for seed in seeds}
         )

@@ -62,6 +62,7 @@ class Study:
         resources: For each trial.
         written: The whole study as written, after `--set`.
         forced: Options from the command line for every model that has them.
+        data_folder: Where benchmarks are looked for.
     """
 
     name: str
@@ -76,9 +77,10 @@ class Study:
     resources: Resources
     written: Mapping[str, Any]
     forced: Mapping[str, Any]
+    data_folder: Path
 
     @classmethod
-    def parse(cls, written: Mapping[str, Any], folder: Path, forced: Mapping[str, Any]) -> Self:
+    def parse(cls, written: Mapping[str, Any], folder: Path, forced: Mapping[str, Any], data_folder: Path) -> Self:
         """Checks the mapping that a study file holds."""
         given = {key: value for key, value in written.items() if value is not None or key not in KEYS}
         given |= {key: as_list(given[key]) for key in (*ENTRY_LISTS, "plugins") if key in given}
@@ -100,4 +102,5 @@ class Study:
             resources=Resources(**resolve(options_of(Resources), values["resources"] or {}, "resources")),
             written=given,
             forced=forced,
+            data_folder=data_folder,
         )

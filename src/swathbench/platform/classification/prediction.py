@@ -1,0 +1,110 @@
+"""Applies a stored model to a scene of any size, a strip of rows at a time, and writes a GeoTIFF."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from swathbench.platform.classification.classifiers import Setting
+from swathbench.platform.classification.preprocessing import Projection, positions
+from swathbench.platform.classification.scene import Imagery
+from swathbench.platform.classification.stored_model import Description
+from swathbench.platform.errors import InputError
+from swathbench.platform.rasters import Raster
+
+_STRIP_BYTES = 128 << 20
+
+
+class Prediction:
+    """One model on one scene."""
+
+    def __init__(self, description: Description, projection: Projection | None, raster: Raster) -> None:
+        source, count = description.source, raster.shape[2]
+        if count not in (source.count, len(source.bands or ())):
+            chosen = f", or the {len(source.bands)} chosen from them" if source.bands else ""
+            hint = " If its bands come first, add --bands-first." if raster.shape[0] == source.count else ""
+            raise InputError(
+                f"{raster.name} has {count} bands, but the model was trained on {source.count}{chosen}.{hint}"
+            )
+        if projection is None and raster.shape[:2] != description.shape:
+            raise InputError(
+                f"{description.model} knows only the positions of its own scene, which is {description.shape}."
+            )
+        self._description, self._projection = description, projection
+        self._raster = raster if source.nodata is None else replace(raster, nodata=source.nodata)
+        self._bands = source.bands if count == source.count else None
+        self._channels = 2 if projection is None else projection.matrix.shape[1]
+
+    def write(self, setting: Setting, stored: Path, output: Path, advance: Callable[[int], None]) -> None:
+        """Classifies every pixel that has data. `advance` is told of each row that is done."""
+        (height, width, _), radius = self._raster.shape, setting.options.get("patch", 1) // 2
+        rows = min(self._raster.strip_rows, max(1, _STRIP_BYTES // (4 * width * self._channels)))
+        # The strip, between the rows that its patches reach. It rolls down the scene, so no row is read twice.
+        features = np.zeros((radius + rows + radius, width, self._channels), np.float32)
+        valid = np.zeros(features.shape[:2], bool)
+        classifier = setting.classifier(features)
+        classifier.restore(stored)
+        classified = 0
+        with self._geotiff(output) as file:
+            for read_from in range(0, height + radius, rows):
+                features[: 2 * radius], valid[: 2 * radius] = features[rows:].copy(), valid[rows:].copy()
+                self._read(read_from, features[2 * radius :], valid[2 * radius :])
+                codes = np.full((rows, width), file.nodata, file.dtypes[0])
+                if len(index := np.flatnonzero(valid[radius : radius + rows])):
+                    classifier.patches.refill(features)
+                    codes.flat[index] = classifier.predict(index + radius * width)
+                    classified += len(index)
+                first = read_from - radius
+                if (top := max(first, 0)) < (bottom := min(first + rows, height)):
+                    file.write(codes[top - first : bottom - first], 1, window=((top, bottom), (0, width)))
+                    advance(bottom - top)
+            if not classified:
+                raise InputError(f"no pixel of {self._raster.name} has data in every band that the model uses.")
+
+    def _read(self, top: int, features: np.ndarray, valid: np.ndarray) -> None:
+        features[:], valid[:] = 0, False
+        if (rows := min(len(features), self._raster.shape[0] - top)) <= 0:
+            return
+        for columns, values in self._raster.windows(top, top + rows, self._bands):
+            values[..., self._description.dead_bands] = 0
+            valid[:rows, columns] = has_data = np.isfinite(values).all(axis=2)
+            if self._projection:
+                values[~has_data] = 0
+                features[:rows, columns] = self._projection.apply(Imagery(values, has_data))
+        if not self._projection:
+            features[:rows] = positions(valid[:rows].shape) + np.array([top, 0])
+
+    @contextmanager
+    def _geotiff(self, output: Path) -> Iterator[Any]:
+        """Writes under another name, which becomes the output's only when all is written."""
+        import rasterio
+
+        classes = self._description.classes
+        codes = [it.code for it in classes]
+        dtype = next(it for it in ("uint8", "uint16", "uint32") if max(codes) < np.iinfo(it).max)
+        grid = self._raster.georeference._asdict() if self._raster.georeference else {}
+        size = {"height": self._raster.shape[0], "width": self._raster.shape[1], "count": 1, "dtype": dtype}
+        nodata = np.iinfo(dtype).max if 0 in codes else 0
+        draft = output.with_name(f".{output.name}.{os.getpid()}.part")
+        try:
+            output.parent.mkdir(parents=True, exist_ok=True)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+                with rasterio.open(
+                    draft, "w", "GTiff", nodata=nodata, compress="deflate", bigtiff="if_safer", **size, **grid
+                ) as file:
+                    if dtype != "uint32":  # which GeoTIFF has no colour table for
+                        file.write_colormap(1, {it.code: (*it.colour, 255) for it in classes})
+                    file.update_tags(1, **{f"class_{it.code}": it.name for it in classes})
+                    yield file
+            draft.replace(output)
+        except OSError as error:
+            raise InputError(f"cannot write {output}: {error}") from None
+        finally:
+            with suppress(OSError):
+                draft.unlink()

@@ -1,0 +1,40 @@
+"""Downloads a dataset's files into the data folder."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from swathbench.platform.errors import InputError
+from swathbench.platform.plugins import DatasetPlugin, Download
+
+_TIMEOUT_S = 30
+
+
+def fetch(plugin: DatasetPlugin, data_folder: Path, mirrors: Sequence[str], say: Callable[[str], None]) -> list[Path]:
+    """Returns the files, each checked against its checksum. One that is already there and right is kept."""
+    folder = data_folder / plugin.name
+    if plugin.obtain:
+        raise InputError(
+            f"{plugin.name} cannot be downloaded automatically. {plugin.obtain}, and put them in {folder}."
+        )
+    if not plugin.downloads:
+        say(f"{plugin.name} needs no download.")
+        return []
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}. Name another folder with --data.") from None
+    return [_fetch_file(download, folder, mirrors, say) for download in plugin.downloads]
+
+
+def _fetch_file(download: Download, folder: Path, mirrors: Sequence[str], say: Callable[[str], None]) -> Path:
+    import pooch
+
+    pooch.get_logger().setLevel("ERROR")
+    say(download.name)
+    for url in [f"{mirror.rstrip('/')}/{download.name}" for mirror in mirrors] or download.urls:
+        try:
+            downloader = pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_S)
+            return Path(pooch.retrieve(url, f"sha256:{download.sha256}", download.name, folder, downloader=downloader))
+        except (OSError, ValueError) as error:
+            say(f"  {url}: {'wrong checksum' if 'SHA256' in str(error) else str(error)[:200]}")
+    raise InputError(f"no address gave {download.name}. Try --mirror, or put the file in {folder} yourself.")
