@@ -5,8 +5,8 @@ BIN := .venv/bin
 
 setup: .venv/.installed
 
-# Without an NVIDIA GPU, take the PyTorch that the tests were last run with; pip's own choice can be a CUDA build of
-# several GB even where a CPU build is on offer.
+# Without an NVIDIA GPU, name the PyTorch that the tests are run with. Left to itself, pip passes over a CPU build that
+# it has been pointed to for a newer CUDA build of several GB.
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]' $(if $(shell command -v nvidia-smi),,torch==2.13.0)

@@ -3,17 +3,12 @@
 Each measurement is a process of its own. The files take 3 GiB of temporary space.
 """
 
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 import rasterio
 import scipy.io
+from watching import in_new_folder, watch
 
 SHAPE = (1217, 303, 274)
 FLOAT32_MIB = 4 * np.prod(SHAPE) / 2**20
@@ -46,16 +41,8 @@ def write_geotiff(path: str, cube: np.ndarray, down: int = 1, across: int = 1) -
 
 
 def measure(label: str, *words: str) -> None:
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, *words], stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss / 2**20)
-        time.sleep(0.02)
-    assert process.returncode == 0, label
-    print(
-        f"{label:42} {time.perf_counter() - start:6.1f} s {peak:7,.0f} MiB, {peak / FLOAT32_MIB:.1f}× the cube",
-        flush=True,
-    )
+    seconds, memory = watch(*words, every_s=0.02)
+    print(f"{label:42} {seconds:6.1f} s {max(memory):7,.0f} MiB, {max(memory) / FLOAT32_MIB:.1f}× the cube", flush=True)
 
 
 def main() -> None:
@@ -87,7 +74,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(SWATHBENCH_HOME=f"{folder}/home", MLFLOW_TRACKING_URI="")
-        os.chdir(folder)
+    with in_new_folder():
         main()

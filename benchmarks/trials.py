@@ -5,25 +5,12 @@ SQLite. Times run from start to exit, in a process of their own.
 """
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import psutil
-
-import swathbench
+from watching import in_new_folder, watch
 
 EPOCHS = 20
-
-
-@swathbench.dataset("trivial")
-def trivial() -> swathbench.Scene:
-    return swathbench.Scene(np.random.RandomState(0).rand(8, 8, 4), np.arange(64).reshape(8, 8) % 2 + 1)
 
 
 def stock_trial(config: dict[str, Any]) -> None:
@@ -63,15 +50,20 @@ def run_stock(trials: int) -> None:
 
 
 PLUGIN = f"""
+import numpy as np
 import swathbench
 from torch import nn
+
+@swathbench.dataset("trivial")
+def trivial() -> swathbench.Scene:
+    return swathbench.Scene(np.random.RandomState(0).rand(8, 8, 4), np.arange(64).reshape(8, 8) % 2 + 1)
 
 @swathbench.model("linear", recipe={{"patch": 1, "epochs": {EPOCHS}, "optimizer": "sgd"}})
 def linear(bands: int, classes: int) -> nn.Module:
     return nn.Sequential(nn.Flatten(), nn.Linear(bands, classes))
 """
 STUDY = """
-plugins: [linear.py, {benchmark}]
+plugins: [trivial.py]
 datasets: [trivial]
 splits: [{{name: random, per_class: 16}}]
 models: [{{name: linear, lr: {{loguniform: [1e-4, 0.1]}}}}]
@@ -81,23 +73,11 @@ resources: {{cpus: 1, gpus: 0}}
 
 
 def measure(name: str, trials: int, sampler: str) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "linear.py").write_text(PLUGIN)
-        Path(folder, "study.yaml").write_text(
-            STUDY.format(benchmark=Path(__file__).resolve(), trials=trials, sampler=sampler)
-        )
-        stock = [str(Path(__file__).resolve()), "--child", f"--trials={trials}"]
-        words = stock if name == "stock" else ["-m", "swathbench", "run", "study.yaml", "--quiet"]
-        settings = os.environ | {"SWATHBENCH_HOME": f"{folder}/home", "MLFLOW_TRACKING_URI": ""}
-        start, memory = time.perf_counter(), []
-        driver = psutil.Popen(
-            [sys.executable, *words], cwd=folder, env=settings, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        while driver.poll() is None:
-            memory.append(driver.memory_info().rss / 2**20)
-            time.sleep(0.2)
-        seconds = time.perf_counter() - start
-    assert driver.returncode == 0, f"{name} failed"
+    with in_new_folder():
+        Path("trivial.py").write_text(PLUGIN)
+        Path("study.yaml").write_text(STUDY.format(trials=trials, sampler=sampler))
+        stock = [__file__, "--child", f"--trials={trials}"]
+        seconds, memory = watch(*(stock if name == "stock" else ["-m", "swathbench", "run", "study.yaml", "--quiet"]))
     along = " / ".join(f"{memory[round(share * len(memory))]:.0f}" for share in (0.4, 0.6, 0.8))
     print(
         f"{name:11} {seconds:6.1f} s, {seconds / trials:.3f} s a trial; driver {along} MiB at 40/60/80% of the time",

@@ -123,6 +123,7 @@ def test_a_scene_too_large_for_memory_is_refused_from_its_header(project):
         sparse.truncate(10**12)
     with pytest.raises(InputError, match=r"100000×100000×100, which takes .* GiB"):
         files(project / "huge.bsq", project / "labels.npy")
+    (project / "huge.bsq").unlink()
 
 
 def box(top, left, bottom, right):

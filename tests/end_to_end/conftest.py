@@ -23,17 +23,14 @@ class Driver(subprocess.Popen):
             super().__init__(
                 [*COMMAND, *map(str, words)], stdout=out, stderr=err, start_new_session=True, preexec_fn=_allow_ctrl_c
             )
-        self.family, self.listening, self.peak_bytes = {psutil.Process(self.pid)}, set(), 0
+        self.family, self.listening = {psutil.Process(self.pid)}, set()
 
     def observe(self):
         with suppress(psutil.Error):
             self.family.update(psutil.Process(self.pid).children(recursive=True))
-        memory = 0
         for process in self.family:
             with suppress(psutil.Error):
-                memory += process.memory_info().rss
                 self.listening.update(it.laddr.ip for it in process.net_connections() if it.status == "LISTEN")
-        self.peak_bytes = max(self.peak_bytes, memory)
 
     def finish(self):
         for _ in range(1200):

@@ -85,6 +85,10 @@ def test_the_other_commands(home):
     assert "split_seed: 0" in command("winners", "s").stdout
     assert (Path(command("export", "s", "-o", "out").stdout.strip()) / "map.png").exists()
     assert "1 runs and 3 trials to do" in command("run", "study.yaml", "--dry-run", "--set", "search.trials=5").stdout
+    run_id = command("runs", "s").stdout.splitlines()[-1].split()[0]
+    assert command("predict", run_id, "image.npy", "-o", "map.tif").returncode == 0
+    assert "GeoTIFF, uint8: 40 rows" in command("data", "inspect", "map.tif").stdout
+    assert "put them in" in command("data", "fetch", "houston-2013", "--data", "data").stderr
     assert "tiny" in command("list", "models", "--plugin", "tiny.py").stdout
     assert "surrogate" in command("show", "frm-snn").stdout
 
