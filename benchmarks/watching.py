@@ -15,11 +15,12 @@ def watch(*words: str, with_children: bool = False, every_s: float = 0.2) -> tup
     """Returns the seconds from start to exit, and the resident memory in MiB along the way."""
     start, memory = time.perf_counter(), []
     process = psutil.Popen([sys.executable, *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
+    while process.returncode is None:
         with suppress(psutil.Error):
             family = [process, *(process.children(recursive=True) if with_children else [])]
             memory.append(sum(member.memory_info().rss for member in family) / 2**20)
-        time.sleep(every_s)
+        with suppress(psutil.TimeoutExpired):
+            process.wait(every_s)
     if process.returncode:
         raise RuntimeError(f"python {' '.join(words)} ended with {process.returncode}")
     return time.perf_counter() - start, memory

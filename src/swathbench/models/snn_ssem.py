@@ -37,7 +37,6 @@ class SnnSsem(nn.Module):
 
     Args:
         steps: Time steps, T.
-        norm: Batch normalisation, over time and batch, before each layer of neurons but the first.
         gain: Of the Xavier initialisation.
     """
 
@@ -47,7 +46,6 @@ class SnnSsem(nn.Module):
         classes: int,
         patch: int,
         steps: Annotated[int, Field(ge=1, le=10_000)] = 100,
-        norm: bool = False,
         gain: Annotated[float, Field(gt=0)] = 2.0,
     ) -> None:
         super().__init__()
@@ -55,8 +53,7 @@ class SnnSsem(nn.Module):
         def layer(inputs: int, outputs: int, readout: Readout = "spikes", first: bool = False) -> Stage:
             convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
             nn.init.xavier_uniform_(convolution.weight, gain)
-            normalise = nn.BatchNorm2d(outputs) if norm and not first else None
-            return Stage(convolution, LIF(steps, _NEURON, constant=first), norm=normalise, readout=readout)
+            return Stage(convolution, LIF(steps, _NEURON, constant=first), readout=readout)
 
         def unit(half: int) -> nn.Module:
             return _ShuffleExcite(nn.Sequential(layer(half, half), layer(half, half)), half)

@@ -18,8 +18,8 @@ MOST_INPUTS = 256
 """Of a fused 1×1 convolution, whose weights must fit beside the potentials."""
 
 _TILE = 1024
-_PRODUCT_TILE = (64, 32)
-_PRODUCT_WARPS = 4
+_PRODUCT_TILE = (64, 64)
+_PRODUCT_WARPS = 8
 _MOMENT_PARTS = 512
 
 

@@ -13,7 +13,7 @@ from torch.autograd.function import once_differentiable
 
 T = TypeVar("T")
 
-_WEIGHT_PARTS = 2
+_WEIGHT_PARTS = 3
 
 
 def at_once(calls: Sequence[Callable[[], T]], device: torch.device) -> list[T]:
