@@ -1,6 +1,6 @@
 """How much training the default search (Optuna's TPE with ASHA) needs to match a 40-trial random search.
 
-Both search a small FRM-SNN on Indian Pines. Compute is counted in epochs, since the searched options hardly change an
+Both search a small network on Indian Pines. Compute is counted in epochs, since the searched options hardly change an
 epoch's cost. Each search seed is one comparison; the default search gets at most the random search's compute.
 """
 
@@ -8,7 +8,9 @@ import argparse
 import statistics
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 
 import swathbench
 from swathbench.platform.home import Home
@@ -17,21 +19,26 @@ from swathbench.tune.halving import rung_epochs
 from swathbench.tune.trial import Trial
 
 EPOCHS, RANDOM_TRIALS, MORE_TRIALS = 27, 40, 20
-MODEL = {
-    **{"name": "frm-snn", "width": 32, "branches": 1, "kernels": "small", "steps": 2, "patch": 9, "map": "labelled"},
-    **{"optimizer": "adamw", "schedule": "cosine", "epochs": EPOCHS},
+RECIPE = {
+    **{"optimizer": "adamw", "schedule": "cosine", "epochs": EPOCHS, "map": "labelled"},
     "lr": {"loguniform": [1e-4, 0.1]},
     "weight_decay": {"loguniform": [1e-5, 1]},
-    "decay": {"uniform": [0.1, 0.9]},
-    "threshold": {"loguniform": [0.25, 2]},
-    "gain": {"loguniform": [1, 10]},
     "flips": {"choice": [False, True]},
 }
+MODELS = {
+    "frm-snn": {
+        **{"width": 32, "branches": 1, "kernels": "small", "steps": 2, "patch": 9},
+        **{"decay": {"uniform": [0.1, 0.9]}, "threshold": {"loguniform": [0.25, 2]}, "gain": {"loguniform": [1, 10]}},
+    },
+    "small-cnn": {"patch": 7, "width": 32, "components": {"choice": [10, 20, 30, 40]}},
+}
+PLUGIN = Path(__file__).resolve().parents[1] / "examples/small_cnn.py"
 
 
-def trials_of(home: str, name: str, **search: object) -> list[Trial]:
-    study = {"name": name, "datasets": ["indian-pines"], "splits": ["random"], "models": [MODEL], "search": search}
-    swathbench.run(study | {"resources": {"cpus": 1}}, in_process=True, quiet=True, home=home)
+def trials_of(model: str, home: str, name: str, **search: object) -> list[Trial]:
+    study = {"name": name, "plugins": [PLUGIN], "datasets": ["indian-pines"], "splits": ["random"], "search": search}
+    study |= {"models": [{"name": model, **RECIPE, **MODELS[model]}], "resources": {"cpus": 1}}
+    swathbench.run(study, in_process=True, quiet=True, home=home)
     store = Store(Home.choose(home))
     return [Trial.recorded(run) for run in store.find([store.experiment(name)], "trial")]
 
@@ -41,14 +48,16 @@ def epochs_of(trial: Trial) -> int:
     return stopped_at[max(trial.rungs)] if trial.state == "stopped" else EPOCHS
 
 
-def share_needed(seed: int) -> float:
+def share_needed(model: str, seed: int) -> float:
     budget = RANDOM_TRIALS * EPOCHS
     with tempfile.TemporaryDirectory() as home:
-        random = trials_of(home, "random", trials=RANDOM_TRIALS, sampler="random", early_stopping=False, seed=seed)
+        random = trials_of(
+            model, home, "random", trials=RANDOM_TRIALS, sampler="random", early_stopping=False, seed=seed
+        )
         target = max(trial.metrics.get("val/oa", 0) for trial in random)
         spent = best = done = 0
         while best < target and spent < budget:
-            for trial in trials_of(home, "default", trials=done + MORE_TRIALS, seed=seed)[done:]:
+            for trial in trials_of(model, home, "default", trials=done + MORE_TRIALS, seed=seed)[done:]:
                 if best < target and spent < budget:
                     spent, best, done = spent + epochs_of(trial), max(best, trial.metrics.get("val/oa", 0)), done + 1
     print(
@@ -60,8 +69,9 @@ def share_needed(seed: int) -> float:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", choices=MODELS, default="frm-snn", help="small-cnn suits a CPU")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(7))
     parser.add_argument("--processes", type=int, default=1)
     given = parser.parse_args()
     with ProcessPoolExecutor(given.processes, get_context("spawn")) as pool:
-        print(f"median: {statistics.median(pool.map(share_needed, given.seeds)):.0%}")
+        print(f"median: {statistics.median(pool.map(partial(share_needed, given.model), given.seeds)):.0%}")

@@ -122,13 +122,15 @@ def test_python_can_run_twice_after_importing_ray_and_mlflow_itself(project, net
     monkeypatch.delenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER")
     script = """
 import os, psutil, ray, mlflow, swathbench
+from swathbench.tune import tuner
+tuner._LEAST_ROUND, tuner._ROUND_PER_SLOT = 1, 0  # so that the second study takes two experiments
 home = os.environ["HOME"]
-for seeds in (1, 2):
+for seeds in (1, 3):
     results = swathbench.run("study.yaml", {"seeds": seeds}, quiet=True)
     assert not [child for child in psutil.Process().children(recursive=True) if child.status() != "zombie"]
 print(results["status"].tolist(), os.environ["HOME"] == home)
 """
     save(study("position"))
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("['finished', 'finished'] True\n", "")
+    assert (done.stdout, done.stderr) == ("['finished', 'finished', 'finished'] True\n", "")
     assert "127.0.0.1" in network_diary.read_text()

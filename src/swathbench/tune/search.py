@@ -98,7 +98,8 @@ class Search:
         """Ends a trial."""
         sampler = self.sampler
         usable = state != "complete" or all(name in metrics for name in self.spec.settings.metrics)
-        trial.state, trial.metrics = state if usable else "failed", metrics
+        trial.state = state if usable else "failed"
+        trial.metrics = {name: metrics[name] for name in self.spec.settings.metrics if name in metrics}
         self._open.remove(trial.number)
         sampler.tell(trial)
 

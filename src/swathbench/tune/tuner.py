@@ -1,9 +1,10 @@
-"""The driver's side of Ray Tune: one experiment whose trials are whatever the agenda hands out.
+"""The driver's side of Ray Tune: an experiment whose trials are whatever the agenda hands out.
 
 Tune schedules, reuses actors and notices their deaths. What to run, when to stop and what to keep stay with the agenda,
 whose state is in MLflow, so Tune's own snapshots and loggers are off.
 """
 
+import gc
 import logging
 import sys
 import traceback
@@ -25,6 +26,7 @@ from swathbench.tune.resources import Node, Request
 from swathbench.tune.worker import Worker
 
 _MOST_PENDING = 200
+_LEAST_ROUND, _ROUND_PER_SLOT = 1000, 100
 _SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -41,6 +43,12 @@ def run_on_ray(agenda: Agenda, requests: dict[bool, Request], nodes: Sequence[No
     dispatcher = _Dispatcher(agenda, requests, nodes)
     for name in ("ray", "ray.tune"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    while not agenda.finished:
+        dispatcher.begin_round()
+        _run_round(dispatcher)
+
+
+def _run_round(dispatcher: "_Dispatcher") -> None:
     with scratch_folder() as folder, environment(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         tune.Tuner(
@@ -71,9 +79,17 @@ class _Dispatcher:
         self._slots = {request: request.slots(nodes) for request in requests.values()}
         self._out: dict[str, tuple[Ticket, Parcel]] = {}
         self._pending: set[str] = set()
+        self._left_in_round = 0
         self._shared: dict[str, ray.ObjectRef[Any]] = {}
 
+    def begin_round(self) -> None:
+        """Tune keeps some 40 kB of each trial until its experiment ends, so a long study takes several experiments."""
+        gc.collect()
+        self._left_in_round = max(_LEAST_ROUND, _ROUND_PER_SLOT * max(self._slots.values()))
+
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+        if not self._left_in_round:
+            return Searcher.FINISHED
         room = {network: self._has_room(request) for network, request in self._requests.items()}
         while ticket := self._agenda.take(room.get(True, False), room.get(False, False)):
             try:
@@ -83,6 +99,7 @@ class _Dispatcher:
                 continue
             self._out[trial_id] = ticket, parcel
             self._pending.add(trial_id)
+            self._left_in_round -= 1
             return {"parcel": parcel}
         return Searcher.FINISHED if self._agenda.finished else None
 
