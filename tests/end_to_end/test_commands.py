@@ -24,7 +24,7 @@ import os, swathbench
 @swathbench.model("nosy")
 def nosy():
     from helper import DummyClassifier
-    print(os.path.expanduser("~"))
+    print(os.path.expanduser("~"), os.getcwd())
     return DummyClassifier()
 """)
     Path("helper.py").write_text("from sklearn.dummy import DummyClassifier")
@@ -48,7 +48,7 @@ def nosy():
     runs = mlflow_runs()
     assert sorted(run.info.status for run in runs) == ["FAILED"] * 2 + ["FINISHED"] * 4
     assert {it.read_text() for it in project.glob("swathbench-runs/artifacts/*/artifacts/output.txt")} == {
-        f"{user_home}\n"
+        f"{user_home} {project}\n"
     }
     assert all(
         "tiny.py" in it.read_text() for it in project.glob("swathbench-runs/artifacts/*/artifacts/traceback.txt")

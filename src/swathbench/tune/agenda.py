@@ -1,6 +1,7 @@
 """Hands out a study's work and records what comes back. Ray Tune and `--in-process` both drive this."""
 
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from swathbench.platform.home import Workspace
@@ -148,7 +149,8 @@ class Agenda:
         if ticket.search and ticket.trial:
             ticket.search.forget_open(ticket.trial)
         if ticket.trial or state != "failed":  # the retry of a failed run can still use its checkpoint
-            Folder(self._checkpoints.folder).remove(_checkpoint_name(ticket.run))
+            with suppress(OSError):  # `clean` removes what a storage that is away still holds
+                Folder(self._checkpoints.folder).remove(_checkpoint_name(ticket.run))
         self._out.remove(ticket)
         self._progress.ended(ticket, ticket.title, outcome)
         self._announce()

@@ -27,7 +27,7 @@ LAUNCHER_FILE = "ray_bootstrap_config.yaml"
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the current folder
-    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",  # a plugin's relative paths then mean what they do with --in-process
 }
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # despite the name, this works on Linux too
 # A socket's path may have 107 bytes, and Ray appends up to 64 to its folder.
