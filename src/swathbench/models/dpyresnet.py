@@ -17,8 +17,8 @@ class DPyResNet(nn.Module):
 
     def __init__(self, bands: int, classes: int) -> None:
         super().__init__()
-        stages = trunk(bands)
-        self.start, self.stages = stages[:2], stages[2:]
+        stem, first, *others = trunk(bands)
+        self.start, self.stages = nn.Sequential(stem, first), nn.ModuleList(others)
         self.heads = nn.ModuleList(
             nn.Sequential(nn.Linear(channels, 512, bias=False), nn.BatchNorm1d(512), nn.ReLU(), nn.Linear(512, classes))
             for channels in (128, 256, 512)

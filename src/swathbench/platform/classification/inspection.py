@@ -49,7 +49,8 @@ def describe_file(path: Path) -> list[Table]:
         grids = [
             name for name, (shape, _) in stored_arrays(path).items() if len(shape) in (2, 3) and min(shape[:2]) > 1
         ]
-        return [_describe_raster(open_raster(path, None, key)) for key in grids or [None]]
+        if grids:
+            return [_describe_raster(open_raster(path, None, key)) for key in grids]
     return [_describe_raster(open_raster(path, None))]
 
 

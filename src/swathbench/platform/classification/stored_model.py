@@ -61,7 +61,7 @@ def model_files(
     description = Description(
         model=blueprint.name,
         code=blueprint.code,
-        plugin_file=blueprint.file and str(blueprint.file),
+        plugin_file=str(blueprint.file) if blueprint.file else None,
         options=plain({**setting.options, **({"precision": precision} if precision else {})}),
         seed=setting.seed,
         classes=list(classes),
