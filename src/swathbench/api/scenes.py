@@ -17,7 +17,7 @@ from swathbench.platform.home import Home, data_folder
 from swathbench.platform.plugins import DatasetPlugin
 from swathbench.platform.rasters import Raster, open_raster
 from swathbench.platform.registry import Registry
-from swathbench.platform.results.formats import plain_table
+from swathbench.platform.results.layout import plain_table
 from swathbench.platform.results.store import Store
 from swathbench.platform.study.datasets import OWN_FILES, load_dataset
 from swathbench.platform.study.entries import Entry

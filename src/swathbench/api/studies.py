@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from swathbench.platform import catalogue
 from swathbench.platform.home import Home
 from swathbench.platform.results import exporting, formats
+from swathbench.platform.results.layout import plain_table
 from swathbench.platform.results.status import status_table
 from swathbench.platform.results.store import Store
 from swathbench.platform.results.study_results import StudyResults
@@ -64,10 +65,7 @@ def dry_run(
     tracking_uri: str | None = None,
 ) -> str:
     """Checks a study and lists what `run` would do."""
-    return (
-        formats.plain_table(preview(plan_study(load_study(study, overrides, data)), Home.choose(home, tracking_uri)))
-        + "\n"
-    )
+    return plain_table(preview(plan_study(load_study(study, overrides, data)), Home.choose(home, tracking_uri))) + "\n"
 
 
 def results(name: str, *, home: PathLike | None = None, tracking_uri: str | None = None) -> "DataFrame":
@@ -82,7 +80,7 @@ def report(name: str, format: str = "text", *, home: PathLike | None = None, tra
 
 def status(name: str, *, home: PathLike | None = None, tracking_uri: str | None = None) -> str:
     """Tells what is done, running, failed and missing."""
-    return formats.plain_table(status_table(Store(Home.choose(home, tracking_uri)), name)) + "\n"
+    return plain_table(status_table(Store(Home.choose(home, tracking_uri)), name)) + "\n"
 
 
 def export(name: str, folder: PathLike, *, home: PathLike | None = None, tracking_uri: str | None = None) -> list[Path]:

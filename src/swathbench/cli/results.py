@@ -37,7 +37,7 @@ def status(name: Name, home: HomeFolder = None, tracking_uri: TrackingUri = None
 def runs(name: Name, home: HomeFolder = None, tracking_uri: TrackingUri = None) -> None:
     """List each finished run with its id, for `predict`."""
     from swathbench.platform.home import Home
-    from swathbench.platform.results.formats import plain_table
+    from swathbench.platform.results.layout import plain_table
     from swathbench.platform.results.status import runs_table
     from swathbench.platform.results.store import Store
 

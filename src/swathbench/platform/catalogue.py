@@ -9,8 +9,7 @@ from swathbench.platform.errors import unknown
 from swathbench.platform.options import REQUIRED, Options, spell
 from swathbench.platform.plugins import DatasetPlugin, ModelPlugin, Plugin
 from swathbench.platform.registry import Registry
-from swathbench.platform.results.formats import plain_table
-from swathbench.platform.results.tables import Table
+from swathbench.platform.results.layout import Table, plain_table
 from swathbench.platform.study.datasets import dataset_options
 from swathbench.platform.study.loading import built_in_studies
 from swathbench.platform.study.models import Model

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from swathbench.platform.home import Workspace
 from swathbench.platform.jobs import CheckpointFile, Epoch, Job, Result
+from swathbench.platform.results.layout import assignments
 from swathbench.platform.results.manifest import Manifest
 from swathbench.platform.results.outbox import Outbox
 from swathbench.platform.results.recording import error_line, run_record
 from swathbench.platform.results.records import now
-from swathbench.platform.results.tables import assignments
 from swathbench.platform.storage import Folder
 from swathbench.platform.study.plan import Run, identity
 from swathbench.platform.tasks import task_named

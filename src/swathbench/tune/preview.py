@@ -5,8 +5,8 @@ from collections import Counter
 from swathbench.platform.home import Home
 from swathbench.platform.options import spell
 from swathbench.platform.results.connection import is_missing
+from swathbench.platform.results.layout import Table, number_list
 from swathbench.platform.results.store import Store
-from swathbench.platform.results.tables import Table, number_list
 from swathbench.platform.study.plan import Plan, Row
 from swathbench.tune.backlog import Backlog
 from swathbench.tune.session import draw_splits

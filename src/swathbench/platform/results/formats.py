@@ -1,29 +1,22 @@
 """Writes a study's results as text, Markdown, CSV or JSON."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from rich.cells import cell_len
 
 from swathbench.platform.errors import unknown
+from swathbench.platform.results.layout import aligned, plain_table
 from swathbench.platform.results.study_results import StudyResults
 from swathbench.platform.results.summary import hardware, spread
-from swathbench.platform.results.tables import Table, comparison
+from swathbench.platform.results.tables import comparison
 from swathbench.platform.results.text import csv_text, markdown_text, one_line
 
 _CSV_METRICS = (
     "test/oa", "test/aa", "test/kappa", "test/pixels", "val/oa", "split/overlap", "split/same_field",
     "cost/parameters", "cost/train_s", "cost/test_s", "cost/latency_ms",
 )  # fmt: skip
-
-
-def plain_table(table: Table) -> str:
-    """Lays a table out for a terminal. No cell is ever cut."""
-    header, *rows = _aligned([table.header, *table.rows], table.text_columns, one_line)
-    rule = ["─" * cell_len(cell) for cell in header]
-    lines = ["  ".join(cells).rstrip() for cells in (header, rule, *rows)]
-    return "\n".join(filter(None, map(one_line, [table.title, *table.facts, *lines, *table.notes])))
 
 
 def _text(results: StudyResults) -> str:
@@ -38,7 +31,7 @@ def _markdown(results: StudyResults) -> str:
     tables, notes = comparison(results)
     blocks = [f"# {markdown_text(results.manifest.name)}"]
     for table in tables:
-        header, *rows = _aligned([table.header, *table.rows], table.text_columns, markdown_text)
+        header, *rows = aligned([table.header, *table.rows], table.text_columns, markdown_text)
         rule = [
             "-" * max(2, cell_len(cell) - 1) + ("-" if at < table.text_columns else ":")
             for at, cell in enumerate(header)
@@ -76,14 +69,3 @@ def writer(format_name: str) -> Callable[[StudyResults], str]:
     if format_name.casefold() not in FORMATS:
         raise unknown("format", format_name, FORMATS)
     return FORMATS[format_name.casefold()]
-
-
-def _aligned(rows: Sequence[Sequence[str]], text_columns: int, escape: Callable[[str], str]) -> list[list[str]]:
-    escaped = [[escape(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*escaped, strict=True)]
-
-    def pad(cell: str, at: int) -> str:
-        spaces = " " * (widths[at] - cell_len(cell))
-        return cell + spaces if at < text_columns else spaces + cell
-
-    return [[pad(cell, at) for at, cell in enumerate(row)] for row in escaped]

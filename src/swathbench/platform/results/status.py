@@ -1,9 +1,9 @@
 """What is done, running, failed and missing in a study."""
 
+from swathbench.platform.results.layout import Table
 from swathbench.platform.results.records import Tag
 from swathbench.platform.results.store import Store
 from swathbench.platform.results.study_results import RowResults, StudyResults
-from swathbench.platform.results.tables import Table
 
 
 def runs_table(store: Store, name: str) -> Table:

@@ -2,12 +2,9 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterator
 
-from swathbench.platform.options import spell
+from swathbench.platform.results.layout import Table, assignments, number_list
 from swathbench.platform.results.manifest import ExpectedSearch, Manifest
 from swathbench.platform.results.records import Tag
 from swathbench.platform.results.study_results import RowResults, StudyResults
@@ -20,18 +17,6 @@ _LEGEND = (
     "Overlap: test pixels within 8 pixels of a training or validation pixel.",
     "Same field: test pixels in a field that is trained on.",
 )
-
-
-@dataclass(frozen=True)
-class Table:
-    """A table whose first `text_columns` columns are words and whose others are numbers."""
-
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    facts: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    text_columns: int = 1
 
 
 def comparison(results: StudyResults) -> tuple[list[Table], list[str]]:
@@ -51,21 +36,6 @@ def comparison(results: StudyResults) -> tuple[list[Table], list[str]]:
     ]
     credits = {table.dataset: table.credit for table in results.manifest.tables if table.credit}
     return tables, [*notes, *_hardware_notes(results.rows), *(f"{name}: {credit}." for name, credit in credits.items())]
-
-
-def number_list(numbers: Iterable[int]) -> str:
-    """Writes 0, 1, 2, 5 as `0–2, 5`."""
-    runs = (
-        [number for _, number in run] for _, run in groupby(enumerate(sorted(set(numbers))), lambda it: it[1] - it[0])
-    )
-    return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
-
-
-def assignments(values: Mapping[str, Any]) -> str:
-    """Writes options as `name=value`, floats to four digits."""
-    return ", ".join(
-        f"{name}={f'{value:.4g}' if isinstance(value, float) else spell(value)}" for name, value in values.items()
-    )
 
 
 def _table(rows: list[RowResults], baseline: list[RowResults], manifest: Manifest) -> Table:
