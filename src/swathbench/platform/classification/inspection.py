@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from swathbench.platform.classification.scene import MOST_CLASSES, Scene
-from swathbench.platform.rasters import Georeference, Raster, open_raster, stored_arrays
+from swathbench.platform.rasters import Georeference, Raster, grids_among, open_raster, stored_arrays
 from swathbench.platform.results.layout import Table, number_list
 
 
@@ -45,12 +45,8 @@ def describe_scene(name: str, scene: Scene) -> Table:
 
 def describe_file(path: Path) -> list[Table]:
     """Tells what each raster in a file holds, reading a window at a time."""
-    if path.suffix.lower() == ".mat":
-        grids = [
-            name for name, (shape, _) in stored_arrays(path).items() if len(shape) in (2, 3) and min(shape[:2]) > 1
-        ]
-        if grids:
-            return [_describe_raster(open_raster(path, None, key)) for key in grids]
+    if path.suffix.lower() == ".mat" and (grids := grids_among(stored_arrays(path))):
+        return [_describe_raster(open_raster(path, None, key)) for key in grids]
     return [_describe_raster(open_raster(path, None))]
 
 

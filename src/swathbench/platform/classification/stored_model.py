@@ -91,13 +91,14 @@ def read_description(folder: Path) -> tuple[Description, Projection | None]:
 @contextmanager
 def stored_setting(description: Description, plugin_file: Path | None, gpu: bool, threads: int) -> Iterator[Setting]:
     """Finds the model's plugin on this machine. Code is never run from the store, which others may write to."""
-    recorded = description.plugin_file and Path(description.plugin_file)
-    way_out = "Give --plugin the file as it was; `swathbench export` puts the run's copy in model/plugin."
-    if recorded and not (file := plugin_file or recorded).is_file():
-        raise InputError(f"{description.model} came from {recorded}, and {file} does not exist. {way_out}")
-    files = [plugin_file or recorded] if recorded else []
-    if files and file_fingerprint(files[0]) != description.code:
-        raise InputError(f"the code in {files[0]} is not the code that trained this model. {way_out}")
+    files = []
+    if recorded := description.plugin_file:
+        way_out = "Give --plugin the file as it was; `swathbench export` puts the run's copy in model/plugin."
+        if not (file := plugin_file or Path(recorded)).is_file():
+            raise InputError(f"{description.model} came from {recorded}, and {file} does not exist. {way_out}")
+        if file_fingerprint(file) != description.code:
+            raise InputError(f"the code in {file} is not the code that trained this model. {way_out}")
+        files.append(file)
     registry = Registry(files)
     model = Model(registry.get(ModelPlugin, description.model))
     options = {}

@@ -16,20 +16,9 @@ from swathbench.platform.rasters.raster import Georeference, Raster
 
 _GDAL_CACHE_BYTES = 128 << 20
 _NOT_ENVI_DATA = {
-    ".hdr",
-    ".xml",
-    ".sta",
-    ".enp",
-    ".ovr",
-    ".txt",
-    ".prj",
-    ".png",
-    ".jpg",
-    ".tif",
-    ".tiff",
-    ".mat",
-    ".npy",
-}
+    ".hdr", ".xml", ".sta", ".enp", ".ovr", ".txt", ".prj", ".png", ".jpg", ".tif", ".tiff", ".mat", ".npy", ".json",
+    ".geojson", ".yaml", ".yml",
+}  # fmt: skip
 _MATLAB_NUMBERS = (
     "double",
     "single",
@@ -72,6 +61,11 @@ def stored_arrays(path: Path) -> dict[str, tuple[tuple[int, ...], str]]:
             return {name: (it.shape[::-1], str(it.dtype)) for name, it in arrays.items()}
 
 
+def grids_among(arrays: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    """The shapes of the stored arrays that can be images or labels. MATLAB stores scalars and vectors as matrices."""
+    return {name: shape for name, (shape, _) in arrays.items() if len(shape) in (2, 3) and min(shape[:2]) > 1}
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     existing_file(path, "file")
@@ -94,8 +88,7 @@ def _open_npy(path: Path) -> Raster:
 
 
 def _choose(arrays: dict[str, Any], dimensions: int | None, key: str | None, key_option: str, path: Path) -> str:
-    # MATLAB stores scalars and vectors as matrices.
-    grids = {name: shape for name, (shape, _) in arrays.items() if len(shape) in (2, 3) and min(shape[:2]) > 1}
+    grids = grids_among(arrays)
     if key is not None and key not in grids:
         raise InputError(f"{path} has no image or labels called '{key}'. {suggest(key, grids)}")
     fitting = [key] if key else [name for name, shape in grids.items() if dimensions in (None, len(shape))]
@@ -129,7 +122,6 @@ def _envi_data(header: Path) -> Path:
     """Finds `x` or `x.anything` beside `x.hdr`."""
     beside = [it for it in sorted(header.parent.iterdir()) if it.is_file() and it.suffix.lower() not in _NOT_ENVI_DATA]
     found = [it for it in beside if it.name == header.stem] or [it for it in beside if it.stem == header.stem]
-    found = [it for it in found if it.suffix.lower() not in (".json", ".geojson", ".yaml", ".yml")]
     if len(found) != 1:
         cause = f"could describe {' or '.join(it.name for it in found)}" if found else "has no data file beside it"
         raise InputError(f"{header} {cause}. Name the data file instead.")
