@@ -16,7 +16,7 @@ quickstart: setup
 	$(BIN)/swathbench run quickstart
 
 test: setup
-	$(BIN)/pytest -m 'not slow'
+	$(BIN)/pytest -m 'not slow' -n 2 --dist worksteal
 
 test-full: setup
 	$(BIN)/pytest -m slow

@@ -23,7 +23,7 @@ from swathbench.platform.classification.classifiers import Network, PatchProblem
 from swathbench.platform.classification.pixels import Pixels
 from swathbench.platform.plugins import ModelPlugin
 from swathbench.platform.registry import Registry
-from swathbench.platform.study.models import Model
+from swathbench.platform.study.components import Model
 from swathbench.platform.training.device import Device
 from swathbench.platform.training.recipe import Recipe
 from swathbench.platform.training.stepper import Stepper

@@ -19,7 +19,10 @@ import pytest
 import torch
 from hypothesis import settings
 
-from support import PLUGINS, small_scene
+from support import PLUGINS, small_scene, write_photos
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # two workers with two spinning threads each would crawl on two cores
+    torch.set_num_threads(1)
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
@@ -62,6 +65,13 @@ def project(tmp_path, monkeypatch):
     shutil.copytree(PLUGINS, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def photos(project):
+    """Adds a small saliency dataset to the project."""
+    write_photos(project / "photos")
+    return project / "photos"
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 import swathbench
 
@@ -24,6 +25,37 @@ def small_scene(seed=0, side=40, bands=6, noise=1.5):
     image = rng.normal(size=(3, bands))[kind] + noise * rng.normal(size=(side, side, bands))
     labels = np.where((rows % 10 > 0) & (columns % 10 > 0), np.array([3, 7, 11])[kind], 0)
     return image.astype(np.float32), labels
+
+
+def photo(rng, height=40, width=48):
+    """A bright box on a noisy ground, and its mask."""
+    mask = np.zeros((height, width), bool)
+    top, left = rng.randint(height - 16), rng.randint(width - 16)
+    mask[top : top + 16, left : left + 16] = True
+    return (rng.randint(120, size=(height, width, 3)) + 130 * mask[..., None]).astype(np.uint8), mask
+
+
+def write_photos(root, folders=("train-images", "train-masks", "test-images", "test-masks"), counts=(20, 6)):
+    rng = np.random.RandomState(0)
+    for images, masks, count in zip(folders[::2], folders[1::2], counts, strict=True):
+        for folder in (images, masks):
+            (root / folder).mkdir(parents=True)
+        for number in range(count):
+            pixels, mask = photo(rng, 40 + number % 3)
+            Image.fromarray(pixels).save(root / images / f"{number:02}.png")
+            Image.fromarray(mask * np.uint8(255)).save(root / masks / f"{number:02}.png")
+
+
+def saliency_study(*adapters, **keys):
+    datasets = [{"name": "photos", "root": "photos"}]
+    return {
+        "name": "s",
+        "plugins": ["spot.py"],
+        "datasets": datasets,
+        "models": ["spot"],
+        "adapters": list(adapters),
+        **keys,
+    }
 
 
 def study(*models, **keys):

@@ -6,7 +6,7 @@ from swathbench.models._shared import interleave
 from swathbench.models.contextualnet import _ResponseNorm
 from swathbench.platform.plugins import ModelPlugin
 from swathbench.platform.registry import Registry
-from swathbench.platform.study.models import Model
+from swathbench.platform.study.components import Model
 
 from support import run_here, study
 

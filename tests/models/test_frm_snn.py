@@ -9,7 +9,7 @@ from swathbench.models.frm_snn import FrmSnn
 from swathbench.models.spiking import LIF, SURROGATES, StepNorm
 from swathbench.platform.plugins import ModelPlugin
 from swathbench.platform.registry import Registry
-from swathbench.platform.study.models import Model
+from swathbench.platform.study.components import Model
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 

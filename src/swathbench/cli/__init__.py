@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from swathbench.cli import catalogue, data, results, running
+from swathbench.cli import authoring, data, results, running
 from swathbench.platform.errors import InputError
 
 _RARE_COLLECTIONS = 200_000
@@ -22,19 +22,24 @@ app = typer.Typer(
 for _command in (
     running.run,
     results.report,
+    results.board,
     results.status,
     results.runs,
     results.export,
     results.winners,
+    results.register,
     results.clean,
 ):
     app.command()(_command)
 app.command()(data.predict)
-app.add_typer(_data := typer.Typer(help="Download and describe datasets.", no_args_is_help=True), name="data")
+app.command()(data.score)
+app.add_typer(_data := typer.Typer(help="Download, describe and corrupt datasets.", no_args_is_help=True), name="data")
 _data.command()(data.fetch)
 _data.command()(data.inspect)
-app.command("list")(catalogue.list_names)
-app.command()(catalogue.show)
+_data.command()(data.corrupt)
+app.command("list")(authoring.list_names)
+for _authoring in (authoring.show, authoring.new, authoring.check, authoring.schema):
+    app.command()(_authoring)
 
 
 def _print_version(asked: bool) -> None:

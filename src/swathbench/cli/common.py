@@ -33,15 +33,16 @@ def say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def emit(text: str, output: Path | None = None) -> None:
+def emit(result: str | bytes, output: Path | None = None) -> None:
     """Prints a result, or saves it."""
+    content = result.encode() if isinstance(result, str) else result
     if output is None:
-        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.write(content)
         sys.stdout.flush()
         return
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(text.encode())
+        output.write_bytes(content)
     except OSError as error:
         raise InputError(f"cannot write {output}: {error.strerror}.") from None
     say(f"Wrote {output}")

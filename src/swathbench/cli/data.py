@@ -1,32 +1,35 @@
-"""The commands on scenes: `predict`, `data fetch` and `data inspect`."""
+"""The commands on files: `predict`, `score` and `data`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from swathbench.cli.common import DataFolder, HomeFolder, Plugins, TrackingUri, emit, say
+import swathbench
+from swathbench.cli.common import DataFolder, HomeFolder, Output, Plugins, TrackingUri, emit, say
+
+Severity = Annotated[int | None, typer.Option(help="From 1 to 5. [default: 3]")]
 
 
 def predict(
     run_id: Annotated[str, typer.Argument(help="A finished run, from `swathbench runs NAME`.")],
-    scene: Annotated[str, typer.Argument(help="An image file, or a dataset's name.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The GeoTIFF to write.")],
+    source: Annotated[str, typer.Argument(help="A scene's file, a folder of images, or a dataset's name.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The GeoTIFF to write, or the folder for the maps.")],
+    adapter: Annotated[str | None, typer.Option(help="Adapt with this method, or none. [default: the run's]")] = None,
     key: Annotated[str | None, typer.Option(help="Which array of a .mat file.")] = None,
     bands_first: Annotated[bool, typer.Option("--bands-first", help="The array is bands × rows × columns.")] = False,
-    plugin: Annotated[Path | None, typer.Option(help="The model's plugin file, if it has moved.")] = None,
+    plugin: Annotated[list[Path] | None, typer.Option(help="A plugin file of the run, if it has moved.")] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
     data: DataFolder = None,
     home: HomeFolder = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Classify every pixel of a scene with a trained run."""
-    from swathbench import api
-
-    api.predict(
+    """Apply a trained run to a scene or to images."""
+    swathbench.predict(
         run_id,
-        scene,
+        source,
         output,
+        adapter=adapter,
         key=key,
         bands_first=bands_first,
         plugin=plugin,
@@ -38,6 +41,48 @@ def predict(
     say(f"Wrote {output}")
 
 
+def score(
+    maps: Annotated[Path, typer.Argument(help="A folder of saliency maps.")],
+    masks: Annotated[Path, typer.Argument(help="A folder of masks with the same names.")],
+    format: Annotated[str, typer.Option("--format", "-f", help="text, markdown, latex, csv or json.")] = "text",
+    output: Output = None,
+    study: Annotated[str | None, typer.Option(help="Also log the scores as a row of this study.")] = None,
+    label: Annotated[str | None, typer.Option(help="That row's name. [default: the maps' folder]")] = None,
+    corruption: Annotated[str, typer.Option(help="What was done to the images behind the maps.")] = "clean",
+    severity: Severity = None,
+    home: HomeFolder = None,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Score any method's saliency maps."""
+    from swathbench.platform.saliency.score_formats import score_writer
+
+    write = score_writer(format)
+    metrics = swathbench.score(
+        maps,
+        masks,
+        study=study,
+        label=label,
+        corruption=corruption,
+        severity=severity,
+        home=home,
+        tracking_uri=tracking_uri,
+    )
+    emit(write(metrics), output)
+
+
+def corrupt(
+    images: Annotated[str, typer.Argument(help="A folder of images, or a dataset's name for its test images.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to fill.")],
+    corruption: Annotated[str, typer.Option(help="gaussian-noise, gaussian-blur or contrast.", show_default=False)],
+    severity: Severity = None,
+    white: Annotated[int | None, typer.Option(min=1, help="What means white in 16-bit images.")] = None,
+    data: DataFolder = None,
+) -> None:
+    """Write corrupted images, exactly as a study's models get them."""
+    files = swathbench.corrupt(images, output, corruption, severity, white=white, data=data)
+    say(f"Wrote {len(files)} images in {output}")
+
+
 def fetch(
     names: Annotated[list[str], typer.Argument(help="Datasets, from `swathbench list datasets`.")],
     mirrors: Annotated[
@@ -47,14 +92,16 @@ def fetch(
     plugins: Plugins = None,
 ) -> None:
     """Download a benchmark, or say where to get it."""
-    from swathbench import api
-
     for name in names:
-        emit("".join(f"{file}\n" for file in api.fetch(name, mirrors=mirrors or [], data=data, plugins=plugins or [])))
+        emit(
+            "".join(
+                f"{file}\n" for file in swathbench.fetch(name, mirrors=mirrors or [], data=data, plugins=plugins or [])
+            )
+        )
 
 
 def inspect(
-    target: Annotated[str, typer.Argument(help="A file, or a dataset's name.")],
+    target: Annotated[str, typer.Argument(help="A file, a folder of images and masks, or a dataset's name.")],
     labels: Annotated[
         Path | None, typer.Argument(help="With an image: its labels, to see the two as a study would.")
     ] = None,
@@ -65,7 +112,6 @@ def inspect(
     plugins: Plugins = None,
 ) -> None:
     """Describe a file or dataset as the platform reads it."""
-    from swathbench import api
     from swathbench.platform.study.loading import parse_overrides
 
-    emit(api.inspect(target, labels, parse_overrides(assignments or []), data=data, plugins=plugins or []))
+    emit(swathbench.inspect(target, labels, parse_overrides(assignments or []), data=data, plugins=plugins or []))

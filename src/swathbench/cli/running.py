@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+import swathbench
 from swathbench.cli.common import DataFolder, HomeFolder, Storage, TrackingUri, emit, say
 
 
@@ -22,15 +23,16 @@ def run(
     in_process: Annotated[bool, typer.Option("--in-process", help="Use no Ray, for a debugger.")] = False,
     storage: Storage = None,
     checkpoint_every: Annotated[float, typer.Option(min=0, help="Seconds of training between checkpoints.")] = 60,
+    retime: Annotated[bool, typer.Option("--retime", help="Time the stored models again, on this hardware.")] = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
     data: DataFolder = None,
     home: HomeFolder = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Run what a study lacks, and print its tables."""
-    from swathbench import api
     from swathbench.platform.home import Home
-    from swathbench.platform.results.formats import writer
+    from swathbench.platform.reports.formats import writer
+    from swathbench.platform.reports.selection import Report
     from swathbench.platform.results.outbox import StoreUnavailableError
     from swathbench.platform.results.study_results import StudyResults
     from swathbench.platform.study.loading import load_study, parse_overrides
@@ -40,10 +42,10 @@ def run(
 
     overrides = parse_overrides(assignments or [])
     if dry_run:
-        emit(api.dry_run(study, overrides, data=data, home=home, tracking_uri=tracking_uri))
+        emit(swathbench.dry_run(study, overrides, data=data, home=home, tracking_uri=tracking_uri))
         return
-    execution = Execution(address, in_process, storage, checkpoint_every)
-    plan = plan_study(load_study(study, overrides, data))
+    execution = Execution(address, in_process, storage, checkpoint_every, retime)
+    plan = plan_study(load_study(study, overrides, data), Home.choose(home, tracking_uri))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # which is how SLURM and `kill` ask for an end
     try:
         store = run_plan(plan, Home.choose(home, tracking_uri), execution, Progress(quiet))
@@ -55,9 +57,10 @@ def run(
         raise typer.Exit(1) from None
     results = StudyResults.load(store, plan.study.name)
     say("")
-    emit(writer("text")(results))
+    emit(writer("text")(Report.of([results])))
     place = shlex.join([plan.study.name, *(["--home", str(home)] if home else [])])
-    files = "maps, masks and models" if results.complete else "maps, models and tracebacks"
-    say(f"\nResults are in {store.location}. For the {files}: swathbench export {place} -o FOLDER")
+    say(f"\nResults are in {store.location}.")
+    say(f"Tables and figures: swathbench report {place} -o report.html\nLeaderboard: swathbench board {place}")
     if not results.complete:
+        say(f"Tracebacks: swathbench export {place} -o FOLDER")
         raise typer.Exit(1)

@@ -76,6 +76,7 @@ class FrmSnn(nn.Module):
         reset: Subtract the threshold, or return to rest as in the text.
         gain: Of the Xavier initialisation; by default 5, or 1 with ReLU.
         head_gain: The same for the last linear layer; by default `gain`.
+        smoothing: Label smoothing, which the paper does not use.
     """
 
     def __init__(
@@ -99,8 +100,10 @@ class FrmSnn(nn.Module):
         reset: Literal["subtract", "rest"] = "subtract",
         gain: Annotated[float | None, Field(gt=0)] = None,
         head_gain: Annotated[float | None, Field(gt=0)] = None,
+        smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.0,
     ) -> None:
         super().__init__()
+        self.smoothing = smoothing
         spiking = activation == "lif"
         neuron = Neuron(decay, 1 - decay, threshold, fire_at_threshold, reset, SURROGATES[surrogate])
         gain = gain or (5.0 if spiking else 1.0)
@@ -151,6 +154,10 @@ class FrmSnn(nn.Module):
     def forward(self, patches: Tensor) -> Tensor:
         """Classifies patches."""
         return self.head(self.features(patches.contiguous(memory_format=torch.channels_last)).flatten(1))
+
+    def training_loss(self, patches: Tensor, classes: Tensor) -> Tensor:
+        """Cross-entropy."""
+        return nn.functional.cross_entropy(self(patches), classes, label_smoothing=self.smoothing)
 
 
 class _Residual(nn.Module):

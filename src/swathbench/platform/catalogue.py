@@ -1,4 +1,4 @@
-"""What is registered, as tables for `list` and `show`."""
+"""What is registered, in detail, for `show`."""
 
 import inspect
 from collections.abc import Iterable
@@ -6,30 +6,14 @@ from pathlib import Path
 
 from swathbench.platform.classification.task import SPLITS, split_options
 from swathbench.platform.errors import unknown
+from swathbench.platform.layout import Table, plain_table
+from swathbench.platform.listing import built_in_studies
 from swathbench.platform.options import REQUIRED, Options, spell
-from swathbench.platform.plugins import DatasetPlugin, ModelPlugin, Plugin
+from swathbench.platform.plugins import AdapterPlugin, DatasetPlugin, ModelPlugin, Plugin
 from swathbench.platform.registry import Registry
-from swathbench.platform.results.layout import Table, plain_table
+from swathbench.platform.saliency.corruptions import KINDS, corruption_options
+from swathbench.platform.study.components import Method, Model
 from swathbench.platform.study.datasets import dataset_options
-from swathbench.platform.study.loading import built_in_studies
-from swathbench.platform.study.models import Model
-
-KINDS = ("models", "datasets", "splits", "adapters", "studies")
-
-
-def summaries(kind: str, files: Iterable[Path] = ()) -> tuple[dict[str, str], dict[str, str]]:
-    """Returns a line about each name of a kind, and the reason for each module that could not be loaded."""
-    if kind == "studies":
-        first_lines = {name: file.read_text("utf-8").partition("\n")[0] for name, file in built_in_studies().items()}
-        return {name: line.lstrip("# ") for name, line in first_lines.items()}, {}
-    if kind == "splits":
-        return {name: inspect.getdoc(rule) or "" for name, rule in SPLITS.items()}, {}
-    if kind not in KINDS:
-        raise unknown("kind", kind, KINDS)
-    registry = Registry(files)
-    return {
-        plugin.name: plugin.summary for plugin in registry.all(Plugin) if f"{plugin.kind}s" == kind
-    }, registry.broken
 
 
 def describe(name: str, files: Iterable[Path] = ()) -> str:
@@ -41,10 +25,14 @@ def describe(name: str, files: Iterable[Path] = ()) -> str:
         found.append(
             f"{folded} (split)\n{inspect.getdoc(SPLITS[folded])}\n\n{_options('Options', split_options(folded))}"
         )
+    if folded in KINDS:
+        found.append(
+            f"{folded} (corruption)\n{KINDS[folded].summary}\n\n{_options('Options', corruption_options(folded))}"
+        )
     if folded in studies:
         found.append(f"# Source: {studies[folded]}\n{studies[folded].read_text('utf-8').rstrip()}")
     if not found:
-        raise unknown("name", name, [*(plugin.name for plugin in registry.all(Plugin)), *SPLITS, *studies])
+        raise unknown("name", name, [*(plugin.name for plugin in registry.all(Plugin)), *SPLITS, *KINDS, *studies])
     return "\n\n".join(found) + "\n"
 
 
@@ -53,8 +41,8 @@ def _plugin(plugin: Plugin) -> str:
     meanings = dict(line.strip().split(": ", 1) for line in arguments.splitlines() if ": " in line)
     details = about.partition("\n")[2].strip()
     blocks = [f"{plugin.name} ({plugin.kind})\n{plugin.summary}".rstrip(), details, f"Source: {plugin.file}"]
-    if isinstance(plugin, ModelPlugin):
-        model = Model(plugin)
+    if isinstance(plugin, ModelPlugin | AdapterPlugin):
+        model = Model(plugin) if isinstance(plugin, ModelPlugin) else Method(plugin)
         own = {name: option for name, option in model.options.items() if name in model.own}
         shared = {name: option for name, option in model.options.items() if name not in model.own}
         space = Table(

@@ -1,7 +1,9 @@
 """Downloads a dataset's files into the data folder."""
 
+import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.plugins import DatasetPlugin, Download
@@ -31,10 +33,22 @@ def _fetch_file(download: Download, folder: Path, mirrors: Sequence[str], say: C
 
     pooch.get_logger().setLevel("ERROR")
     say(download.name)
-    for url in [f"{mirror.rstrip('/')}/{download.name}" for mirror in mirrors] or download.urls:
+    for url in [f"{mirror.rstrip('/')}/{quote(download.name)}" for mirror in mirrors] or download.urls:
         try:
             downloader = pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_S)
-            return Path(pooch.retrieve(url, f"sha256:{download.sha256}", download.name, folder, downloader=downloader))
-        except (OSError, ValueError) as error:
+            checksum = download.sha256 and f"sha256:{download.sha256}"
+            file = Path(pooch.retrieve(url, checksum, download.name, folder, downloader=downloader))
+            return _unpacked(file) if file.suffix == ".zip" else file
+        except (OSError, ValueError, zipfile.BadZipFile) as error:
             say(f"  {url}: {'wrong checksum' if 'SHA256' in str(error) else str(error)[:200]}")
     raise InputError(f"no address gave {download.name}. Try --mirror, or put the file in {folder} yourself.")
+
+
+def _unpacked(archive: Path) -> Path:
+    try:
+        with zipfile.ZipFile(archive) as files:
+            files.extractall(archive.parent)
+    except zipfile.BadZipFile:  # such as an error page, which would otherwise be kept as the download
+        archive.unlink()
+        raise
+    return archive

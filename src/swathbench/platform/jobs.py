@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Blueprint:
-    """How to build a model.
+    """How to build a model, an adapter or an adapter's part in training.
 
     Attributes:
         name: The registered name.
@@ -21,6 +21,7 @@ class Blueprint:
         code: A hash of the plugin's code.
         file: The plugin file, unless the model comes from an installed package.
         modules: The source of that file and the modules beside it that it imports, by relative path.
+        prefix: What its options' names start with among a job's.
     """
 
     name: str
@@ -31,11 +32,12 @@ class Blueprint:
     code: str
     file: Path | None
     modules: Mapping[str, bytes]
+    prefix: str = ""
 
-    def build(self, options: Mapping[str, Any], **facts: int) -> Any:
+    def build(self, options: Mapping[str, Any], **facts: Any) -> Any:
         """Calls the factory with its own options and the facts that it asks for."""
-        arguments = {name: options[name] for name in self.own} | {name: facts[name] for name in self.supplied}
-        return self.factory(**arguments)
+        own = {name: options[self.prefix + name] for name in self.own}
+        return self.factory(**own, **{name: facts[name] for name in self.supplied})
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,12 @@ class Job:
         data: The dataset as the task hands it to trials.
         split: Which samples serve for what, as the task drew them.
         checkpoint: Where a long training keeps its state, if anywhere.
+        adapter: What adapts the model at test time.
+        training: What an adapter adds to the model and its loss.
+        transductive: That training is given the test images.
+        source: The files of a trained model to use instead of training one.
+        timing: Only measure what that model costs to run.
+        wanted: For a search trial, the metrics that it is judged by. It skips costly ones that are not.
     """
 
     task: str
@@ -69,6 +77,21 @@ class Job:
     data: Any
     split: Any
     checkpoint: CheckpointFile | None = None
+    adapter: Blueprint | None = None
+    training: Blueprint | None = None
+    transductive: bool = False
+    source: Mapping[str, bytes] | None = None
+    timing: bool = False
+    wanted: tuple[str, ...] | None = None
+
+    @property
+    def blueprints(self) -> list[Blueprint]:
+        """All the plugins that take part."""
+        return [it for it in (self.model, self.adapter, self.training) if it]
+
+    def wants(self, *prefixes: str) -> bool:
+        """Whether metrics that start so are to be computed."""
+        return self.wanted is None or any(name.startswith(prefixes) for name in self.wanted)
 
 
 @dataclass(frozen=True)

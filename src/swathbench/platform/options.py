@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ConfigDict, PydanticInvalidForJsonSchema, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
@@ -35,6 +35,17 @@ class Option:
     def description(self) -> str:
         """The text of a pydantic `Field(description=...)` in the annotation, if any."""
         return FieldInfo.from_annotation(self.annotation).description or ""
+
+    @property
+    def json_schema(self) -> dict[str, Any]:
+        """The type and default, for editors. A type that JSON cannot express allows anything."""
+        try:
+            schema = self._adapter.json_schema()
+        except PydanticInvalidForJsonSchema:
+            schema = {}
+        return ({} if "$defs" in schema else schema) | (
+            {} if self.default is REQUIRED else {"default": plain(self.default)}
+        )
 
     @property
     def choices(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The plugin contracts: the `model` and `dataset` decorators, and what they record."""
+"""The plugin contracts: the `model`, `dataset` and `adapter` decorators, and what they record."""
 
 import inspect
 import re
@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.options import evaluate
+from swathbench.platform.summaries import summary_line, variant_text
 
 Factory = TypeVar("Factory", bound=Callable[..., Any])
 
@@ -24,7 +25,8 @@ class Plugin:
     name: str
     factory: Callable[..., Any]
     summary: str
-    file: Path
+    file: Path | None
+    """None if it was defined in a script or a notebook."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not re.fullmatch(r"\w[\w.+-]*", self.name):
@@ -46,12 +48,23 @@ class ModelPlugin(Plugin):
     space: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, kw_only=True)
+class AdapterPlugin(Plugin):
+    """A test-time method, with its protocol and search space."""
+
+    kind: ClassVar[str] = "adapter"
+    defaults: Mapping[str, Any]
+    space: Mapping[str, Any]
+    training: Callable[..., Any] | None
+    transductive: bool
+
+
 @dataclass(frozen=True)
 class Download:
-    """A file of a dataset, its checksum, and the addresses to try in turn."""
+    """A file of a dataset, its checksum if one is known, and the addresses to try in turn. A .zip is unpacked."""
 
     name: str
-    sha256: str
+    sha256: str | None
     urls: Sequence[str]
 
 
@@ -87,14 +100,14 @@ def model(
         variants: Further names, each with the defaults that it changes.
         inputs: What an estimator is given: each pixel's spectrum, or only its row and column.
         reconstruction: The model was rebuilt without its source, which is then said wherever it is shown.
-        task: The task that the model solves.
+        task: `classification` or `saliency`.
     """
 
     def register(factory: Factory) -> Factory:
         base = ModelPlugin(
             name=name,
             factory=factory,
-            summary="Reconstruction: " * reconstruction + _summary(factory),
+            summary=summary_line(factory.__doc__, reconstruction),
             file=_file(factory),
             task=task,
             network=_builds_network(factory),
@@ -109,8 +122,7 @@ def model(
                 replace(
                     base,
                     name=variant,
-                    summary="Reconstruction: " * reconstruction
-                    + f"{name} with {', '.join(f'{key}={value}' for key, value in changes.items())}.",
+                    summary=summary_line(variant_text(name, changes), reconstruction),
                     defaults={**base.defaults, **changes},
                     space={key: value for key, value in base.space.items() if key not in changes},
                 )
@@ -123,7 +135,7 @@ def model(
 def dataset(
     name: str, *, downloads: Sequence[Download] = (), obtain: str = "", task: str = "classification"
 ) -> Callable[[Factory], Factory]:
-    """Registers a function that returns a `Scene`. Its typed arguments are the dataset's options.
+    """Registers a function that returns a `Scene`, or for saliency an `ImageSet`. Its typed arguments are its options.
 
     An argument named `data_folder` is given the folder in which datasets are kept.
 
@@ -139,11 +151,50 @@ def dataset(
             DatasetPlugin(
                 name=name,
                 factory=factory,
-                summary=_summary(factory),
+                summary=summary_line(factory.__doc__),
                 file=_file(factory),
                 task=task,
                 downloads=tuple(downloads),
                 obtain=obtain,
+            )
+        )
+        return factory
+
+    return register
+
+
+def adapter(
+    name: str,
+    *,
+    recipe: Mapping[str, Any] | None = None,
+    space: Mapping[str, Any] | None = None,
+    training: Callable[..., Any] | None = None,
+    transductive: bool = False,
+) -> Callable[[Factory], Factory]:
+    """Registers a subclass of `Adapter`. Its typed arguments after `model` are its options.
+
+    Args:
+        name: What studies call the adapter.
+        recipe: Its defaults for the platform's options, `mode` and `batch_size`.
+        space: What `search: true` searches, written as in a study file.
+        training: An `nn.Module` that the method needs trained with the model; see `Adapter`. The method then gets a
+            source model of its own.
+        transductive: That training is given the unlabelled test images, so it is repeated for each test set.
+    """
+
+    def register(factory: Factory) -> Factory:
+        if not hasattr(factory, "lacks"):
+            raise InputError(f"adapter {name} should be a subclass of swathbench.Adapter.")
+        _record(
+            AdapterPlugin(
+                name=name,
+                factory=factory,
+                summary=summary_line(factory.__doc__),
+                file=_file(factory),
+                defaults=dict(recipe or {}),
+                space=dict(space or {}),
+                training=training,
+                transductive=transductive,
             )
         )
         return factory
@@ -160,12 +211,11 @@ def _record(plugin: Plugin) -> None:
     setattr(plugin.factory, _RECORDS, [*plugins_of(plugin.factory), plugin])
 
 
-def _summary(factory: Callable[..., Any]) -> str:
-    return (factory.__doc__ or "").strip().partition("\n")[0]
-
-
-def _file(factory: Callable[..., Any]) -> Path:
-    return Path(getattr(sys.modules[factory.__module__], "__file__", None) or "").resolve()
+def _file(factory: Callable[..., Any]) -> Path | None:
+    file = getattr(sys.modules.get(factory.__module__), "__file__", None)
+    return (
+        Path(file).resolve() if file and factory.__module__ != "__main__" and "<" not in factory.__qualname__ else None
+    )
 
 
 def _builds_network(factory: Callable[..., Any]) -> bool:

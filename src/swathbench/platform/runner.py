@@ -5,8 +5,10 @@ import traceback
 from bdb import BdbQuit
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from swathbench.platform.home import write_files
 from swathbench.platform.jobs import Job, Result, Steps
 from swathbench.platform.registry import importing_from
 from swathbench.platform.tasks import task_named
@@ -16,16 +18,17 @@ from swathbench.platform.training.team import ALONE, Team
 from swathbench.platform.versions import versions
 
 
-def run_steps(job: Job, threads: int, gpu: bool, team: Team = ALONE) -> Steps[Result]:
+def run_steps(job: Job, threads: int, gpu: bool, team: Team = ALONE, shared: bool = False) -> Steps[Result]:
     """Runs a job an epoch at a time. A failure comes back as a result that holds its traceback."""
     try:
         with ExitStack() as stack:
-            if job.model.modules:
-                stack.enter_context(_importable(job.model.modules))
+            if modules := {name: text for it in job.blueprints for name, text in it.modules.items()}:
+                stack.enter_context(_importable(modules))
             device = Device.choose(gpu and job.model.network, job.options.get("precision"), threads, team)
-            stack.enter_context(device.configured())
+            stack.enter_context((device := replace(device, shared=shared)).configured())
             seed_everything(job.seed)
-            result = yield from task_named(job.task).run(job, device)
+            task = task_named(job.task)
+            result = Result(task.time(job, device)) if job.timing else (yield from task.run(job, device))
     except BdbQuit:
         raise KeyboardInterrupt from None
     except (Exception, SystemExit):
@@ -48,8 +51,6 @@ def run_job(job: Job, threads: int, gpu: bool, team: Team = ALONE) -> Result:
 @contextmanager
 def _importable(modules: Mapping[str, bytes]) -> Iterator[None]:
     with tempfile.TemporaryDirectory(prefix="swathbench-plugin-") as folder:
-        for name, source in modules.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_bytes(source)
+        write_files(Path(folder), modules)
         with importing_from(Path(folder)):
             yield

@@ -1,20 +1,24 @@
 """The contract between the platform and a task. The planner, runner and store know tasks only through it."""
 
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
+from swathbench.platform.cost.energy import METRICS
 from swathbench.platform.errors import unknown
 from swathbench.platform.jobs import Job, Result, Steps
 from swathbench.platform.options import Options
 from swathbench.platform.plugins import ModelPlugin
+from swathbench.platform.study.entries import distinct_labels
 
 if TYPE_CHECKING:
     from swathbench.platform.study.schema import Study
     from swathbench.platform.training.device import Device
 
-_MODULES = {"classification": "swathbench.platform.classification.task"}
+_TASKS = ("classification", "saliency")
+NETWORK_COSTS = ("cost/parameters", "cost/memory_mib", "cost/macs", *METRICS.values())
+"""What a search can aim at in any network, beside times."""
 
 
 class Data(Protocol):
@@ -28,6 +32,14 @@ class Data(Protocol):
     def credit(self) -> str:
         """Whom tables credit."""
 
+    @property
+    def notes(self) -> list[str]:
+        """What tables say of how the dataset was read."""
+
+    @property
+    def truth(self) -> str:
+        """A hash of the labels that results are scored against."""
+
 
 class Samples(Protocol):
     """Which samples train, validate and test."""
@@ -37,7 +49,7 @@ class Samples(Protocol):
 
 
 class Condition(Protocol):
-    """One way of evaluating on one dataset: for classification, a kind of split with its options."""
+    """One way of evaluating on one dataset: a kind of split or a corruption, with its options."""
 
     @property
     def name(self) -> str:
@@ -53,7 +65,7 @@ class Condition(Protocol):
 
     @property
     def data(self) -> Any:
-        """What trials need of the dataset. It is shared between them and holds no labels."""
+        """What trials need of the dataset. It is shared between them and holds no test label."""
 
     def ceilings(self) -> Mapping[str, "Ceiling"]:
         """The model options that this condition limits."""
@@ -76,6 +88,10 @@ class Task(Protocol):
 
     SCORE: str
     """The validation metric that chooses the best epoch."""
+    CONDITION: str
+    """What the task's conditions are called."""
+    SUPPLIED: tuple[str, ...]
+    """The arguments of a model that the task fills in."""
 
     def trial_metrics(self, plugin: ModelPlugin) -> list[str]:
         """The metrics that a search can aim at."""
@@ -87,12 +103,22 @@ class Task(Protocol):
         """The labelled conditions that a study asks for on a dataset. `load` loads another dataset entry."""
 
     def run(self, job: Job, device: "Device") -> Steps[Result]:
-        """Trains and evaluates."""
+        """Trains, or takes the job's source, and evaluates."""
+
+    def time(self, job: Job, device: "Device") -> dict[str, float]:
+        """Measures what the job's source costs to run."""
+
+
+def distinct_conditions(labelled: Iterable[tuple[str, Condition]]) -> list[tuple[str, Condition]]:
+    """Drops repeats, and tells apart conditions that share a label by their options."""
+    unique = list({(label, it.digest): (label, it) for label, it in labelled}.values())
+    labels = distinct_labels([(label, it.options, ()) for label, it in unique])
+    return [(label, it) for label, (_, it) in zip(labels, unique, strict=True)]
 
 
 def task_named(name: str) -> Task:
     """Imports a task."""
-    if name not in _MODULES:
-        raise unknown("task", name, _MODULES)
-    task: Any = importlib.import_module(_MODULES[name])
+    if name not in _TASKS:
+        raise unknown("task", name, _TASKS)
+    task: Any = importlib.import_module(f"swathbench.platform.{name}.task")
     return task

@@ -1,35 +1,53 @@
 """What a study still has to do, given what the store already holds."""
 
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from swathbench.platform.home import Workspace
 from swathbench.platform.results.lookup import Lookup
 from swathbench.platform.results.manifest import SearchOutcome
 from swathbench.platform.results.records import Tag, now
 from swathbench.platform.results.store import Store
-from swathbench.platform.study.plan import Plan, Run
+from swathbench.platform.study.plan import Plan, Row, Run
 from swathbench.tune.search import Search, seconds_spent
 from swathbench.tune.trial import Trial
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A final run that has a result: in the store under a run id, or on its way there under a record id."""
+
+    run: Run
+    id: str
+    stored: bool
+    timed: bool = False
 
 
 class Backlog:
     """The final runs that are missing and the searches that have not ended. Without a store, that is everything."""
 
-    def __init__(self, plan: Plan, store: Store | None, workspace: Workspace) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, store: Store | None, workspace: Workspace, retime: bool = False) -> None:
+        self.plan, self.retime = plan, retime
         self._lookup = Lookup(store, (row.digest for row in plan.rows)) if store else None
         self._seen: set[tuple[str, str | None]] = set()
         self.runs: dict[bool, deque[Run]] = {True: deque(), False: deque()}
         """Waiting to start, networks apart from estimators since they may need other resources."""
+        self._blocked: dict[tuple[str, str | None], list[Run]] = defaultdict(list)
+        self._failed: set[tuple[str, str | None]] = set()
+        self.finished: dict[tuple[str, str | None], Finished] = {}
         self.reused = 0
         self.outcomes: dict[str, SearchOutcome] = {}
         experiments = list(store.studies().values()) if store else []
         self.searches: dict[str, Search] = {}
+        self._runs_after = Counter[str]()
         for spec in plan.searches:
+            self._runs_after[spec.key] += list(spec.owner.split_seeds.values()).count(spec.split_seed)
+            if spec.key in self.searches:
+                continue
             stored = store.find(experiments, "trial", {Tag.SEARCH: spec.key}) if store else []
             recorded = [Trial.recorded(run) for run in stored if Tag.STATE in run.tags]
-            self.searches.setdefault(spec.key, Search(spec, recorded, workspace.open_trials))
+            self.searches[spec.key] = Search(spec, recorded, workspace.open_trials)
         # Runs on one drawn split go together, so that a worker preprocesses it once.
         position = {row.setting: at for at, row in enumerate(plan.rows)}
         self._add(sorted(plan.runs, key=lambda run: (position[run.row.setting], run.split_seed)))
@@ -37,15 +55,39 @@ class Backlog:
 
     @property
     def unfinished_searches(self) -> list[Search]:
-        """Those without an outcome."""
-        return [search for key, search in self.searches.items() if key not in self.outcomes]
+        """Those without an outcome, but for any whose source model failed."""
+        searches = [search for key, search in self.searches.items() if key not in self.outcomes]
+        return [it for it in searches if not (it.source and it.source.request in self._failed)]
+
+    @property
+    def waiting(self) -> list[Run]:
+        """The final runs that have yet to start."""
+        return [run for runs in (*self.runs.values(), *self._blocked.values()) for run in runs]
+
+    def untimed(self) -> list[list[Finished]]:
+        """The finished runs of each configuration that has some without latency and throughput."""
+        groups: dict[tuple[Row, str], list[Finished]] = defaultdict(list)
+        for finished in self.finished.values():
+            groups[finished.run.row.twin, repr(finished.run.chosen)].append(finished)
+        return [group for group in groups.values() if self.retime or not all(it.timed for it in group)]
+
+    def ended(self, run: Run, record_id: str | None) -> list[Run]:
+        """Notes a result, or a failure without a record id. Returns the runs that can now never start."""
+        dependents = self._blocked.pop(run.request, [])
+        if not record_id:
+            self._failed.add(run.request)
+            return dependents
+        self.finished[run.request] = Finished(run, record_id, stored=False)
+        self.runs[True].extend(dependents)
+        return []
 
     @property
     def size(self) -> int:
         """How many runs have yet to start, and trials to end, if every search finds a winner."""
         searches = self.unfinished_searches
-        after = sum(list(it.spec.row.split_seeds.values()).count(it.spec.split_seed) for it in searches)
-        return sum(map(len, self.runs.values())) + sum(search.remaining for search in searches) + after
+        after = sum(self._runs_after[search.spec.key] for search in searches)
+        waiting = sum(map(len, (*self.runs.values(), *self._blocked.values())))
+        return waiting + sum(search.remaining for search in searches) + after
 
     def conclude_searches(self) -> list[Search]:
         """Ends the searches that have nothing left to try, and adds their winners' runs.
@@ -63,14 +105,18 @@ class Backlog:
             self.outcomes[search.spec.key] = outcome = search.outcome()
             for spec in self.plan.searches:
                 if spec.key == search.spec.key and outcome.winner:
-                    self._add(spec.row.runs(outcome.winner.chosen, spec.split_seed))
+                    self._add(spec.owner.runs(outcome.winner.chosen, spec.split_seed))
         return ended
 
     def _add(self, runs: Iterable[Run]) -> None:
         for run in runs:
-            if (request := (run.key, run.options.get("precision"))) not in self._seen:
-                self._seen.add(request)
-                if self._lookup and self._lookup.finished(*request):
-                    self.reused += 1
-                else:
-                    self.runs[run.row.model.plugin.network].append(run)
+            if run.request in self._seen:
+                continue
+            self._seen.add(run.request)
+            if stored := self._lookup and self._lookup.finished(*run.request):
+                self.finished[run.request] = Finished(run, stored.run_id, True, Tag.TIMED_ON in stored.tags)
+                self.reused += 1
+            elif not run.source or run.source.request in self.finished:
+                self.runs[run.row.model.plugin.network].append(run)
+            elif run.source.request not in self._failed:
+                self._blocked[run.source.request].append(run)

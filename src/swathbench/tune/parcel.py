@@ -23,15 +23,17 @@ def release() -> tuple[str, int]:
 
 @dataclass(repr=False)
 class Parcel:
-    """A job on its way to a worker. The data goes through Ray's object store, so each node receives it once.
+    """A job on its way to a worker. Its data and source model go through Ray's object store, once to a node.
 
     Tune keeps every trial's configuration and last result until the end. It shares this object rather than copying it,
-    so that emptying it frees the memory.
+    so that emptying it frees the memory. It is `shared` if other trials may be using its device.
     """
 
     job: bytes
     data: Any
+    source: Any
     request: Request
+    shared: bool
     pauses: frozenset[int]
     sender: tuple[str, int] = field(default_factory=release)
 
@@ -44,7 +46,9 @@ class Parcel:
             raise RuntimeError(f"this node has swathbench {release()}, the driver {self.sender}. Install the same one.")
         if USER_HOME in os.environ:  # the user's caches live there
             os.environ["HOME"] = os.environ["USERPROFILE"] = os.environ[USER_HOME]
-        return replace(cloudpickle.loads(self.job), data=ray.get(self.data))
+        return replace(
+            cloudpickle.loads(self.job), data=ray.get(self.data), source=self.source and ray.get(self.source)
+        )
 
 
 @dataclass(repr=False)

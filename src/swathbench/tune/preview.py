@@ -3,11 +3,12 @@
 from collections import Counter
 
 from swathbench.platform.home import Home
+from swathbench.platform.layout import Table, number_list
 from swathbench.platform.options import spell
 from swathbench.platform.results.connection import is_missing
-from swathbench.platform.results.layout import Table, number_list
 from swathbench.platform.results.store import Store
 from swathbench.platform.study.plan import Plan, Row
+from swathbench.platform.tasks import task_named
 from swathbench.tune.backlog import Backlog
 from swathbench.tune.session import draw_splits
 
@@ -17,16 +18,17 @@ def preview(plan: Plan, home: Home) -> Table:
     backlog = Backlog(plan, None if is_missing(home) else Store(home), home.workspace(plan.study.name))
     draw_splits(backlog)
     seeds: dict[Row, list[int]] = {row: [] for row in plan.rows}
-    for run in (*backlog.runs[True], *backlog.runs[False]):
+    for run in backlog.waiting:
         seeds[run.row].append(run.seed)
     trials = Counter[Row]()
     for search in backlog.unfinished_searches:
-        row = search.spec.row
-        trials[row] += search.remaining
-        seeds[row] += [seed for seed, split_seed in row.split_seeds.items() if split_seed == search.spec.split_seed]
+        trials[search.spec.row] += search.remaining
+    for spec in plan.searches:
+        if spec.key not in backlog.outcomes:
+            seeds[spec.owner] += [seed for seed, drawn in spec.owner.split_seeds.items() if drawn == spec.split_seed]
     cells = [
         [
-            row.label,
+            " · ".join(filter(None, (row.label, row.method_label))),
             row.setting.dataset.label,
             row.setting.label,
             number_list(seeds[row]) or "none",
@@ -37,10 +39,16 @@ def preview(plan: Plan, home: Home) -> Table:
     work = f"{sum(map(len, seeds.values())):,} runs" + (f" and {trials.total():,} trials" if plan.searches else "")
     title = f"{plan.study.name}: {work} to do; {backlog.reused:,} already done."
     columns = 5 if plan.searches else 4
-    header = ["Model", "Dataset", "Split", "Seeds to run", "Search"][:columns]
+    header = [
+        "Model",
+        "Dataset",
+        task_named(plan.rows[0].model.plugin.task).CONDITION.title(),
+        "Seeds to run",
+        "Search",
+    ][:columns]
     return Table(title, header, [row[:columns] for row in cells], text_columns=columns)
 
 
 def _searched(row: Row, trials: int) -> str:
     space = {name: distribution.written for name, distribution in row.configuration.space.items()}
-    return f"{trials} trials of {spell(space)}" if space else ""
+    return f"{trials} trials of {spell(space)}" if space and row.searched_by is row else ""

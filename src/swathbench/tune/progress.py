@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Column
 
 from swathbench.platform.jobs import Epoch
-from swathbench.platform.results.text import one_line
+from swathbench.platform.text import one_line
 
 _LOG_EVERY_S = 10
 _MOST_BARS = 16
@@ -60,7 +60,7 @@ class Progress:
 
     def advanced(self, work: Hashable, title: str, epoch: Epoch) -> None:
         """Shows an epoch."""
-        detail = f"loss {epoch.loss:.3f}, val {epoch.score:.2f}"
+        detail = f"loss {epoch.loss:.3f}, val {epoch.score:#.4g}"
         if work in self._running:
             self._bars.update(self._running[work], completed=epoch.number, total=epoch.total, detail=detail)
         if self._bars.disable and time.monotonic() - self._logged_at > _LOG_EVERY_S:

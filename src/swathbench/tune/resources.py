@@ -35,6 +35,10 @@ class Request:
 
         return sum(held(node) * node.count for node in nodes) // self.processes
 
+    def shares_a_device(self, nodes: Sequence[Node]) -> bool:
+        """Whether two such trials can be on one GPU or, if they use none, on one machine."""
+        return self.gpus < 1 if self.gpus else any(node.cpus >= 2 * self.cpus * self.processes for node in nodes)
+
 
 def choose_request(asked: Resources, nodes: Sequence[Node], network: bool) -> Request:
     """Fills in what the study left out, or refuses what the nodes can never give.

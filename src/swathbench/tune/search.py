@@ -33,6 +33,7 @@ class Search:
 
     def __init__(self, spec: SearchSpec, recorded: Iterable[Trial], folder: Path) -> None:
         self.spec, self._folder = spec, folder
+        self.source = spec.trial({}).source
         distinct = math.prod(distribution.size for distribution in spec.row.configuration.space.values())
         self.budget = int(min(spec.settings.trials, distinct))
         self.trials = {trial.number: trial for trial in recorded if trial.number < self.budget}

@@ -10,8 +10,8 @@ from swathbench.platform.options import spell
 from swathbench.platform.results.manifest import SearchOutcome
 from swathbench.platform.results.recording import row_params, row_tags
 from swathbench.platform.results.records import Record, Status, Tag, now
-from swathbench.platform.results.text import csv_text
 from swathbench.platform.study.searching import higher_is_better
+from swathbench.platform.text import csv_text
 from swathbench.tune.search import Search
 from swathbench.tune.trial import Trial
 

@@ -30,12 +30,14 @@ class Execution:
         in_process: Use no Ray at all.
         storage: A folder or bucket that every node sees, for checkpoints.
         checkpoint_every: Seconds of training between checkpoints.
+        retime: Measure latency, throughput and joules again, from the stored weights.
     """
 
     address: str | None = None
     in_process: bool = False
     storage: str | None = None
     checkpoint_every: float = 60
+    retime: bool = False
 
     def __post_init__(self) -> None:
         if self.address and self.in_process:
@@ -51,10 +53,10 @@ def run_plan(plan: Plan, home: Home, execution: Execution, progress: Progress) -
         experiment = store.open_experiment(name)
         outbox = stack.enter_context(closing(Outbox(store, experiment, workspace.outbox, progress.say)))
         outbox.flush()  # what an earlier run finished but could not upload
-        backlog = Backlog(plan, store, workspace)
+        backlog = Backlog(plan, store, workspace, execution.retime)
         place = workspace.checkpoint_place(execution.storage)
         checkpoints = CheckpointFile(place, "", execution.checkpoint_every, optional=place == workspace.own_checkpoints)
-        agenda = Agenda(backlog, outbox, workspace, checkpoints, progress)
+        agenda = Agenda(backlog, store, outbox, checkpoints, progress)
         stored = Manifest.stored(store, experiment)
         try:
             _work_through(agenda, backlog, stored, execution, checkpoints, progress)
@@ -70,7 +72,7 @@ def run_plan(plan: Plan, home: Home, execution: Execution, progress: Progress) -
 
 def draw_splits(backlog: Backlog) -> None:
     """Draws every split that is needed, so that an impossible one is refused before any trial."""
-    needed = [(run.row.setting, run.split_seed) for waiting in backlog.runs.values() for run in waiting]
+    needed = [(run.row.setting, run.split_seed) for run in backlog.waiting]
     needed += [(search.spec.row.setting, search.spec.split_seed) for search in backlog.unfinished_searches]
     for setting, seed in dict.fromkeys(needed):
         draw(setting, seed)
@@ -85,7 +87,7 @@ def _work_through(
     progress: Progress,
 ) -> None:
     plan = backlog.plan
-    if not backlog.size:
+    if not backlog.size and not backlog.untimed():
         agenda.begin(stored)
         progress.say(f"{plan.study.name}: all {backlog.reused} runs are already done.")
         return
@@ -98,11 +100,13 @@ def _work_through(
     def begin(nodes: list[Node]) -> dict[bool, Request]:
         kinds = sorted({row.model.plugin.network for row in plan.rows}, reverse=True)
         requests = {network: choose_request(plan.study.resources, nodes, network) for network in kinds}
+        agenda.has_gpus = any(request.gpus for request in requests.values())
         agenda.begin(stored)
         at_once = 1 if execution.in_process else requests[kinds[0]].slots(nodes)
         work = "runs and trials" if backlog.unfinished_searches else "runs"
         pace = f"{min(at_once, backlog.size)} at a time"
-        progress.say(f"{plan.study.name}: {backlog.size} {work} to do, {pace}; {backlog.reused} already done.")
+        if backlog.size:
+            progress.say(f"{plan.study.name}: {backlog.size} {work} to do, {pace}; {backlog.reused} already done.")
         return requests
 
     with ExitStack() as stack:

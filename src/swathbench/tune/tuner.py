@@ -6,6 +6,7 @@ whose state is in MLflow, so Tune's own snapshots and loggers are off.
 
 import gc
 import logging
+import math
 import sys
 import traceback
 import warnings
@@ -19,6 +20,7 @@ from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
 from swathbench.platform.jobs import Result
+from swathbench.platform.results.outbox import StoreUnavailableError
 from swathbench.tune.agenda import Agenda, Ticket
 from swathbench.tune.cluster import environment, scratch_folder
 from swathbench.tune.parcel import Parcel, Report
@@ -80,6 +82,8 @@ class _Dispatcher:
         self._out: dict[str, tuple[Ticket, Parcel]] = {}
         self._pending: set[str] = set()
         self._left_in_round = 0
+        self._crowded = {request for request in self._slots if request.shares_a_device(nodes)}
+        self._source: tuple[str | None, Any] = None, None
         self._shared: dict[str, ray.ObjectRef[Any]] = {}
 
     def begin_round(self) -> None:
@@ -94,6 +98,8 @@ class _Dispatcher:
         while ticket := self._agenda.take(room.get(True, False), room.get(False, False)):
             try:
                 parcel = self._pack(ticket, self._requests[ticket.network])
+            except StoreUnavailableError:
+                raise
             except Exception:  # such as a plugin that cannot be pickled
                 self._agenda.ended(ticket, Result(error=traceback.format_exc()))
                 continue
@@ -126,7 +132,7 @@ class _Dispatcher:
 
         No more wait, because a search chooses better the later it is asked.
         """
-        alike = [trial_id for trial_id, (_, parcel) in self._out.items() if parcel.request == request]
+        alike = [trial_id for trial_id, (it, _) in self._out.items() if self._requests[it.network] == request]
         pending = len(self._pending.intersection(alike))
         return not pending or (len(alike) < self._slots[request] and pending < _MOST_PENDING)
 
@@ -134,12 +140,17 @@ class _Dispatcher:
         job = self._agenda.job(ticket)
         if job.data.digest not in self._shared:
             self._shared[job.data.digest] = ray.put(job.data)
-        return Parcel(cloudpickle.dumps(replace(job, data=None)), self._shared[job.data.digest], request, ticket.pauses)
+        if (source := self._agenda.source_id(ticket)) != self._source[0]:
+            self._source = source, job.source and ray.put(job.source)
+        shared = request in self._crowded and not job.timing
+        request = Request(1, request.cpus, math.ceil(request.gpus)) if job.timing else request
+        packed = cloudpickle.dumps(replace(job, data=None, source=None))
+        return Parcel(packed, self._shared[job.data.digest], self._source[1], request, shared, ticket.pauses)
 
     def _release(self, trial_id: str) -> Ticket:
         ticket, parcel = self._out.pop(trial_id)
         self._pending.discard(trial_id)
-        parcel.job = b""
+        parcel.job, parcel.source = b"", None
         return ticket
 
 

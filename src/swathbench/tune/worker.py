@@ -70,12 +70,11 @@ class Worker(tune.Trainable):
             return Result(error=traceback.format_exc())
         with ExitStack() as stack:
             team, explain = stack.enter_context(led_team(parcel))
-            result = yield from stack.enter_context(closing(run_steps(job, parcel.request.cpus, has_gpu(), team)))
+            steps = run_steps(job, parcel.request.cpus, has_gpu(), team, parcel.shared)
+            result = yield from stack.enter_context(closing(steps))
             if result.error:
                 result.error = explain(result.error)
                 self._gpu_failed = has_gpu() and not _gpu_works()
-            elif has_gpu() and parcel.request.gpus < 1:
-                result.tags["hardware"] += ", shared"
         return result
 
 

@@ -26,6 +26,8 @@ class LIF(nn.Module):
         constant: The input is [B, ...] and is fed at every step, as in a network's first layer.
     """
 
+    spiking = True
+
     def __init__(self, steps: int, neuron: Neuron | None = None, *, constant: bool = False) -> None:
         super().__init__()
         self.steps, self.neuron, self.constant = steps, neuron or Neuron(), constant

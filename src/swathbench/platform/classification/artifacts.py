@@ -5,29 +5,28 @@ import io
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from PIL import Image
 
 from swathbench.platform.classification.metrics import Confusion
 from swathbench.platform.classification.pixels import Split
-from swathbench.platform.results.text import csv_text
+from swathbench.platform.classification.scene import UNLABELLED, Imagery
+from swathbench.platform.pictures import png
+from swathbench.platform.text import csv_text
 
 _MAP_SIDE = 600
+_FALSE_COLOUR_SIDE = 1000
+_FALSE_COLOUR_BANDS = (0.6, 0.25, 0.1)
 _GOLDEN_TURN = 0.381966
 
 
 def map_files(predicted: np.ndarray, names: Mapping[int, str]) -> dict[str, bytes]:
     """Writes class codes [H, W], −1 where nothing was predicted, as an array, a picture and a legend."""
     palette = np.array([(0, 0, 0), *colours(names).values()], np.uint8)
-    picture = Image.fromarray(palette[np.searchsorted([-1, *names], predicted)])
-    zoom = max(1, _MAP_SIDE // max(picture.size))
-    png = io.BytesIO()
-    picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.NEAREST).save(png, "PNG")
     legend = [
         (code, name, f"#{bytes(colour).hex()}") for (code, name), colour in zip(names.items(), palette[1:], strict=True)
     ]
     return {
         "map.npy": _npy(predicted),
-        "map.png": png.getvalue(),
+        "map.png": _zoomed(palette[np.searchsorted([-1, *names], predicted)]),
         "classes.csv": csv_text([("code", "class", "colour"), *legend]).encode(),
     }
 
@@ -44,6 +43,19 @@ def mask_files(split: Split) -> dict[str, bytes]:
     return {f"split/{part}.npy": _npy(split.mask(part)) for part in split.parts}
 
 
+def scene_files(imagery: Imagery, split: Split) -> dict[str, bytes]:
+    """Writes what figures show beside a map: three bands as false colour, and the codes of the split's pixels."""
+    step = max(1, max(split.shape) // _FALSE_COLOUR_SIDE)
+    bands = (imagery.values.shape[2] * np.array(_FALSE_COLOUR_BANDS)).astype(int)
+    values, valid = imagery.values[::step, ::step, bands], imagery.valid[::step, ::step]
+    low, high = np.percentile(values[valid] if valid.any() else values[0], (2, 98), axis=0)
+    stretched = ((values - low) / np.where(high > low, high - low, 1)).clip(0, 1) * valid[..., None]
+    truth = np.full(split.shape, UNLABELLED, np.int32)
+    for pixels in split.parts.values():
+        truth.flat[pixels.index] = pixels.codes
+    return {"scene.png": _zoomed((255 * stretched).astype(np.uint8)), "split/labels.npy": _npy(truth)}
+
+
 def colours(codes: Iterable[int]) -> dict[int, tuple[int, int, int]]:
     """Gives each class of a scene a colour that is far from those of the classes next to it in order."""
     found = {}
@@ -52,6 +64,11 @@ def colours(codes: Iterable[int]) -> dict[int, tuple[int, int, int]]:
         red, green, blue = colorsys.hsv_to_rgb(position * _GOLDEN_TURN % 1, saturation, value)
         found[code] = round(255 * red), round(255 * green), round(255 * blue)
     return found
+
+
+def _zoomed(pixels: np.ndarray) -> bytes:
+    zoom = max(1, _MAP_SIDE // max(pixels.shape[:2]))
+    return png(pixels.repeat(zoom, axis=0).repeat(zoom, axis=1))
 
 
 def _npy(array: np.ndarray) -> bytes:

@@ -1,9 +1,12 @@
 """Networks and estimators behind one interface: fit on labelled pixels, predict for any, save and restore."""
 
 import math
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,13 +16,14 @@ from torch import Tensor, nn
 
 from swathbench.platform.classification.patches import FLIPS, Patches
 from swathbench.platform.classification.pixels import Pixels
+from swathbench.platform.cost.counting import Operations, count_operations
 from swathbench.platform.cost.timing import Stopwatch
 from swathbench.platform.errors import InputError
-from swathbench.platform.jobs import Blueprint, CheckpointFile, Result, Steps
+from swathbench.platform.jobs import Blueprint, Job, Result, Steps
 from swathbench.platform.training.checkpoints import to_safetensors
 from swathbench.platform.training.device import Device
 from swathbench.platform.training.graphs import Replayed
-from swathbench.platform.training.loop import train
+from swathbench.platform.training.loop import own_loss, train
 from swathbench.platform.training.recipe import Recipe
 
 _ESTIMATOR_VALUES = 1 << 22
@@ -51,17 +55,22 @@ class Classifier(Protocol):
     """A model, and the features that it currently looks at. It is never given a test label."""
 
     patches: Patches
+    batch: int
+    """How many pixels `predict` takes at a time."""
 
-    def fit(self, pixels: Pixels, val: Pixels, checkpoint: CheckpointFile | None) -> Steps[Result]:
+    def fit(self, pixels: Pixels, val: Pixels, job: Job) -> Steps[Result]:
         """Trains, and returns the cost and the epochs."""
 
     def predict(self, index: np.ndarray) -> np.ndarray:
         """Gives a class code for each flat pixel position."""
 
+    def operations(self, index: np.ndarray) -> Operations | None:
+        """Counts the operations on some pixels, where that can be done."""
+
     def files(self) -> dict[str, bytes]:
         """The fitted model, by file name."""
 
-    def restore(self, folder: Path) -> None:
+    def restore(self, files: Mapping[str, bytes]) -> None:
         """Reads what `files` gave."""
 
 
@@ -73,32 +82,31 @@ class Network:
         self.patches = Patches(features, setting.options["patch"], self._device.torch_device)
         self.module: nn.Module = setting.build(features.shape[2]).to(self._device.torch_device).eval()
         self._check_output()
-        self._batch = self._recipe.batch_size * (_GPU_INFERENCE_BATCHES if self._device.is_gpu else 1)
+        self.batch = self._recipe.batch_size * (_GPU_INFERENCE_BATCHES if self._device.is_gpu else 1)
         self._replayed = Replayed(self._choose, self.module) if self._device.uses_graphs(self._recipe) else None
 
-    def fit(self, pixels: Pixels, val: Pixels, checkpoint: CheckpointFile | None) -> Steps[Result]:
+    def fit(self, pixels: Pixels, val: Pixels, job: Job) -> Steps[Result]:
         """See `Classifier`."""
         # The validation pixels are predicted every epoch, so the batch is sized to divide them with little padding.
-        self._batch = max(math.ceil(len(val) / math.ceil(len(val) / self._batch)), self._batch // 2)
+        self.batch = max(math.ceil(len(val) / math.ceil(len(val) / self.batch)), self.batch // 2)
         setup = Stopwatch(self._device.torch_device)
         with setup.running():
-            self.predict(val.index[: self._batch])
+            self.predict(val.index[: self.batch])
         problem = PatchProblem(self, pixels, val)
-        training = yield from train(self.module, problem, self._recipe, self._device, self.setting.seed, checkpoint)
-        metrics = {
-            "cost/parameters": sum(parameter.numel() for parameter in self.module.parameters()),
-            "cost/setup_s": setup.seconds + training.setup_s,
-            "cost/train_s": training.train_s,
-            "train/epochs": len(training.epochs),
-            "train/best_epoch": training.best.number,
-        }
-        if training.resumed_after:
-            metrics["train/resumed_after"] = training.resumed_after
-        return Result(metrics, training.epochs)
+        memory = job.wants("cost/memory")
+        result = yield from train(self.module, problem, self._recipe, self._device, job.seed, job.checkpoint, memory)
+        result.metrics["cost/setup_s"] += setup.seconds
+        return result
+
+    def operations(self, index: np.ndarray) -> Operations:
+        """See `Classifier`."""
+        with torch.no_grad():
+            patches = self.patches.cut(torch.from_numpy(index).to(self._device.torch_device))
+            return count_operations(self.module, self.module, patches.split(1))
 
     def predict(self, index: np.ndarray) -> np.ndarray:
         """See `Classifier`. Batches have one size, since each new shape costs a search for convolution algorithms."""
-        size = 1 if len(index) == 1 else self._batch
+        size = 1 if len(index) == 1 else self.batch
         batches = torch.from_numpy(np.resize(index, (math.ceil(len(index) / size), size))).to(self._device.torch_device)
         chosen = self._replayed.over(batches) if self._replayed and size > 1 else list(map(self._choose, batches))
         return self.setting.classes[torch.cat(chosen)[: len(index)].cpu().numpy()]
@@ -107,9 +115,9 @@ class Network:
         """See `Classifier`."""
         return {"weights.safetensors": to_safetensors(self.module.state_dict())}
 
-    def restore(self, folder: Path) -> None:
+    def restore(self, files: Mapping[str, bytes]) -> None:
         """See `Classifier`."""
-        self.module.load_state_dict(safetensors.torch.load_file(folder / "weights.safetensors"))
+        self.module.load_state_dict(safetensors.torch.load(files["weights.safetensors"]))
 
     def _choose(self, index: Tensor) -> Tensor:
         return self._logits(index).argmax(dim=1)
@@ -143,10 +151,14 @@ class PatchProblem:
             [self.pixels.index[order], np.searchsorted(setting.classes, self.pixels.codes[order]), flips], axis=1
         )
 
-    def loss(self, model: nn.Module, samples: Tensor) -> Tensor:
-        """Cross-entropy."""
+    def batch(self, samples: Tensor) -> tuple[Tensor, Tensor]:
+        """Patches and class numbers."""
         index, targets, flips = samples.unbind(1)
-        return nn.functional.cross_entropy(model(self.network.patches.cut(index, flips)), targets)
+        return self.network.patches.cut(index, flips), targets
+
+    def loss(self, model: nn.Module, inputs: Tensor, targets: Tensor) -> Tensor:
+        """Cross-entropy."""
+        return own_loss(model, inputs, targets, nn.functional.cross_entropy)
 
     def score(self, model: nn.Module) -> float:
         """Overall accuracy on the validation pixels."""
@@ -159,14 +171,15 @@ class Estimator:
     def __init__(self, setting: Setting, features: np.ndarray) -> None:
         side = setting.options.get("patch", 1)
         self._classes, self.patches = setting.classes, Patches(features, side, torch.device("cpu"))
-        self._chunk = max(1, _ESTIMATOR_VALUES // (side * side * features.shape[2]))
+        self.batch = max(1, _ESTIMATOR_VALUES // (side * side * features.shape[2]))
         self._model = setting.build(features.shape[2])
         if isinstance(self._model, nn.Module):
             raise TypeError("a function that returns a network must say so: def build(...) -> nn.Module")
+        self._factory = setting.model.factory
         self._packages = {"sklearn", setting.model.factory.__module__, type(self._model).__module__}
         self._packages |= {Path(file).with_suffix("").parts[0] for file in setting.model.modules}
 
-    def fit(self, pixels: Pixels, val: Pixels, checkpoint: CheckpointFile | None) -> Steps[Result]:
+    def fit(self, pixels: Pixels, val: Pixels, job: Job) -> Steps[Result]:
         """See `Classifier`."""
         yield from ()
         clock = Stopwatch(torch.device("cpu"))
@@ -176,8 +189,11 @@ class Estimator:
 
     def predict(self, index: np.ndarray) -> np.ndarray:
         """See `Classifier`."""
-        chunks = np.array_split(index, math.ceil(len(index) / self._chunk))
+        chunks = np.array_split(index, math.ceil(len(index) / self.batch))
         return self._classes[np.concatenate([np.ravel(self._model.predict(self._inputs(chunk))) for chunk in chunks])]
+
+    def operations(self, index: np.ndarray) -> None:
+        """An estimator's arithmetic is out of PyTorch's sight."""
 
     def files(self) -> dict[str, bytes]:
         """See `Classifier`."""
@@ -185,17 +201,34 @@ class Estimator:
 
         return {"estimator.skops": skops.io.dumps(self._model)}
 
-    def restore(self, folder: Path) -> None:
+    def restore(self, files: Mapping[str, bytes]) -> None:
         """Trusts the types of scikit-learn, of the plugin and of its estimator's package, and no others."""
         import skops.io
 
         packages = {module.partition(".")[0] for module in self._packages}
-        types = skops.io.get_untrusted_types(file=folder / "estimator.skops")
+        types = skops.io.get_untrusted_types(data=files["estimator.skops"])
         if foreign := [name for name in types if name.partition(".")[0] not in packages]:
             raise InputError(
                 f"the stored estimator holds types that its plugin does not explain: {', '.join(foreign)}."
             )
-        self._model = skops.io.load(folder / "estimator.skops", trusted=types)
+        with _found_by_name(type(self._model), self._factory):
+            self._model = skops.io.loads(files["estimator.skops"], trusted=types)
 
     def _inputs(self, index: np.ndarray) -> np.ndarray:
         return self.patches.cut(torch.from_numpy(index)).flatten(1).numpy()
+
+
+@contextmanager
+def _found_by_name(*definitions: Any) -> Iterator[None]:
+    """Lets skops find a class through its module, which a plugin file does not bring to a worker."""
+    made: dict[str, ModuleType] = {}
+    for definition in definitions:
+        if definition.__module__ not in sys.modules:
+            module = made.setdefault(definition.__module__, ModuleType(definition.__module__))
+            vars(module).update(getattr(definition, "__globals__", {}), **{definition.__name__: definition})
+    sys.modules.update(made)
+    try:
+        yield
+    finally:
+        for name in made:
+            del sys.modules[name]

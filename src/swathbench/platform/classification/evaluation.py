@@ -1,41 +1,44 @@
 """One classification run: preprocess, fit, score, and map."""
 
 import json
+import math
 
 import numpy as np
 
 from swathbench.platform.classification import artifacts
-from swathbench.platform.classification.classifiers import Setting
+from swathbench.platform.classification.classifiers import Classifier, Setting
 from swathbench.platform.classification.metrics import Confusion
 from swathbench.platform.classification.pixels import Split
-from swathbench.platform.classification.preprocessing import positions, preprocess
+from swathbench.platform.classification.preprocessing import Projection, positions, preprocess
 from swathbench.platform.classification.scene import UNLABELLED, Imagery
-from swathbench.platform.classification.stored_model import StoredClass, model_files
+from swathbench.platform.classification.stored_model import StoredClass, classifier_files
+from swathbench.platform.cost.inference import time_inference
 from swathbench.platform.cost.timing import Stopwatch, latency_ms
 from swathbench.platform.jobs import Job, Result, Steps
 from swathbench.platform.training.device import Device
+
+_COUNTED_PIXELS = 32
+_MOST_TIMED_PIXELS = 1024
 
 
 def classify(job: Job, device: Device) -> Steps[Result]:
     """Runs a job. One without test pixels stops after validation and keeps no files."""
     imagery: Imagery = job.data
     split: Split = job.split
-    setting = Setting(job.model, job.options, job.seed, device, np.unique(split.train.codes))
-    if "components" in job.options:
-        projection, features = preprocess(imagery, split.fit, job.options["components"])
-    else:
-        projection, features = None, positions(split.shape)
-    classifier = setting.classifier(features)
-    result = yield from classifier.fit(split.train, split.val, job.checkpoint)
+    setting, projection, classifier = _prepare(job, device)
+    result = yield from classifier.fit(split.train, split.val, job)
     if not device.team.leads:
         return result
 
     predicted = np.full(split.shape, UNLABELLED, np.int32)
     predicted.flat[split.val.index] = classifier.predict(split.val.index)
     result.metrics |= Confusion.of(split.val.codes, predicted.flat[split.val.index]).metrics("val")
-    one_pixel = split.val.index[:1]
-    result.metrics["cost/latency_ms"] = latency_ms(lambda: classifier.predict(one_pixel), device.torch_device)
+    counted = split.val.index[:: math.ceil(len(split.val) / _COUNTED_PIXELS)]
+    operations = classifier.operations(counted) if job.wants("cost/energy", "cost/macs") else None
+    result.metrics |= operations.metrics if operations else {}
     if split.test is None:
+        if job.wants("cost/latency"):
+            result.metrics["cost/latency_ms"] = latency_ms(lambda: classifier.predict(counted[:1]), device.torch_device)
         return result
 
     clock = Stopwatch(device.torch_device)
@@ -55,7 +58,9 @@ def classify(job: Job, device: Device) -> Steps[Result]:
         **artifacts.map_files(predicted, names),
         **artifacts.confusion_file(confusion, names),
         **artifacts.mask_files(split),
-        **model_files(setting, classifier.files(), projection, imagery, outputs),
+        **artifacts.scene_files(imagery, split),
+        **(operations.files if operations else {}),
+        **classifier_files(job, device, classifier.files(), projection, outputs),
     }
     tested = set(split.test.codes.tolist())
     result.tags = {
@@ -64,3 +69,25 @@ def classify(job: Job, device: Device) -> Steps[Result]:
         "split.untrained": json.dumps([name for code, name in names.items() if code in tested.difference(trained)]),
     }
     return result
+
+
+def time_classifier(job: Job, device: Device) -> dict[str, float]:
+    """Times a stored model on validation pixels, cutting their patches included."""
+    assert job.source
+    *_, classifier = _prepare(job, device)
+    classifier.restore(job.source)
+    # A GPU is kept busy only by several batches in a row.
+    count = 8 * classifier.batch if device.is_gpu else min(classifier.batch, _MOST_TIMED_PIXELS)
+    index = np.resize(job.split.val.index, count)
+    return time_inference(
+        lambda: classifier.predict(index[:1]), lambda: classifier.predict(index), count, device.torch_device
+    )
+
+
+def _prepare(job: Job, device: Device) -> tuple[Setting, Projection | None, Classifier]:
+    setting = Setting(job.model, job.options, job.seed, device, np.unique(job.split.train.codes))
+    if "components" in job.options:
+        projection, features = preprocess(job.data, job.split.fit, job.options["components"])
+    else:
+        projection, features = None, positions(job.split.shape)
+    return setting, projection, setting.classifier(features)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from swathbench.platform.classification.scene import MOST_CLASSES, Scene
+from swathbench.platform.layout import Table, number_list
 from swathbench.platform.rasters import Georeference, Raster, grids_among, open_raster, stored_arrays
-from swathbench.platform.results.layout import Table, number_list
 
 
 def describe_scene(name: str, scene: Scene) -> Table:

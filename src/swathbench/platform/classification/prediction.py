@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from swathbench.platform.classification.classifiers import Setting
-from swathbench.platform.classification.preprocessing import Projection, positions
+from swathbench.platform.classification.preprocessing import positions
 from swathbench.platform.classification.scene import Imagery
-from swathbench.platform.classification.stored_model import Description
+from swathbench.platform.classification.stored_model import ClassifierDescription, stored_projection
 from swathbench.platform.errors import InputError
 from swathbench.platform.rasters import Raster
+from swathbench.platform.stored_model import Restored
 
 _STRIP_BYTES = 128 << 20
 
@@ -23,7 +24,12 @@ _STRIP_BYTES = 128 << 20
 class Prediction:
     """One model on one scene."""
 
-    def __init__(self, description: Description, projection: Projection | None, raster: Raster) -> None:
+    def __init__(self, model: Restored, raster: Raster) -> None:
+        self._model, description, projection = (
+            model,
+            ClassifierDescription.read(model.files),
+            stored_projection(model.files),
+        )
         source, count = description.source, raster.shape[2]
         if count not in (source.count, len(source.bands or ())):
             chosen = f", or the {len(source.bands)} chosen from them" if source.bands else ""
@@ -33,38 +39,47 @@ class Prediction:
             )
         if projection is None and raster.shape[:2] != description.shape:
             raise InputError(
-                f"{description.model} knows only the positions of its own scene, which is {description.shape}."
+                f"{description.model.name} knows only the positions of its own scene, which is {description.shape}."
             )
         self._description, self._projection = description, projection
         self._raster = raster if source.nodata is None else replace(raster, nodata=source.nodata)
         self._bands = source.bands if count == source.count else None
         self._channels = 2 if projection is None else projection.matrix.shape[1]
 
-    def write(self, setting: Setting, stored: Path, output: Path, advance: Callable[[int], None]) -> None:
-        """Classifies every pixel that has data. `advance` is told of each row that is done."""
-        (height, width, _), radius = self._raster.shape, setting.options.get("patch", 1) // 2
+    def write(self, output: Path, advance: Callable[[int], None]) -> None:
+        """Writes the map. `advance` is told of each row that is done."""
+        with self._geotiff(output) as file:
+            for top, codes in self.strips(file.nodata, file.dtypes[0]):
+                file.write(codes, 1, window=((top, top + len(codes)), (0, codes.shape[1])))
+                advance(len(codes))
+
+    def strips(self, nodata: int, dtype: str) -> Iterator[tuple[int, np.ndarray]]:
+        """Classifies every pixel that has data, and yields the first row and the class codes of each strip."""
+        model = self._model
+        (height, width, _), radius = self._raster.shape, model.options.get("patch", 1) // 2
         rows = min(self._raster.strip_rows, max(1, _STRIP_BYTES // (4 * width * self._channels)))
         # The strip, between the rows that its patches reach. It rolls down the scene, so no row is read twice.
         features = np.zeros((radius + rows + radius, width, self._channels), np.float32)
         valid = np.zeros(features.shape[:2], bool)
-        classifier = setting.classifier(features)
-        classifier.restore(stored)
+        classes = np.array([it.code for it in self._description.classes])
+        classifier = Setting(model.model, model.options, self._description.seed, model.device, classes).classifier(
+            features
+        )
+        classifier.restore(model.files)
         classified = 0
-        with self._geotiff(output) as file:
-            for read_from in range(0, height + radius, rows):
-                features[: 2 * radius], valid[: 2 * radius] = features[rows:].copy(), valid[rows:].copy()
-                self._read(read_from, features[2 * radius :], valid[2 * radius :])
-                codes = np.full((rows, width), file.nodata, file.dtypes[0])
-                if len(index := np.flatnonzero(valid[radius : radius + rows])):
-                    classifier.patches.refill(features)
-                    codes.flat[index] = classifier.predict(index + radius * width)
-                    classified += len(index)
-                first = read_from - radius
-                if (top := max(first, 0)) < (bottom := min(first + rows, height)):
-                    file.write(codes[top - first : bottom - first], 1, window=((top, bottom), (0, width)))
-                    advance(bottom - top)
-            if not classified:
-                raise InputError(f"no pixel of {self._raster.name} has data in every band that the model uses.")
+        for read_from in range(0, height + radius, rows):
+            features[: 2 * radius], valid[: 2 * radius] = features[rows:].copy(), valid[rows:].copy()
+            self._read(read_from, features[2 * radius :], valid[2 * radius :])
+            codes = np.full((rows, width), nodata, dtype)
+            if len(index := np.flatnonzero(valid[radius : radius + rows])):
+                classifier.patches.refill(features)
+                codes.flat[index] = classifier.predict(index + radius * width)
+                classified += len(index)
+            first = read_from - radius
+            if (top := max(first, 0)) < (bottom := min(first + rows, height)):
+                yield top, codes[top - first : bottom - first]
+        if not classified:
+            raise InputError(f"no pixel of {self._raster.name} has data in every band that the model uses.")
 
     def _read(self, top: int, features: np.ndarray, valid: np.ndarray) -> None:
         features[:], valid[:] = 0, False

@@ -8,6 +8,7 @@ import numpy as np
 
 from swathbench.platform.classification.scene import Imagery
 from swathbench.platform.hashing import digest_arrays
+from swathbench.platform.recent import Recent
 
 _CHUNK = 8192
 _KEPT_BYTES = 256 << 20
@@ -53,20 +54,17 @@ class Projection:
         return features.reshape(*imagery.valid.shape, -1)
 
 
-_recent: dict[tuple[str, str, int | str], tuple[Projection, np.ndarray]] = {}
+_recent = Recent[tuple[Projection, np.ndarray]](_KEPT_BYTES, lambda kept: kept[1].nbytes)
 
 
 def preprocess(imagery: Imagery, area: np.ndarray | None, components: int | str) -> tuple[Projection, np.ndarray]:
     """Fits and applies a projection. Recent ones are kept, since a worker's next trials mostly need the same."""
-    key = (imagery.digest, "" if area is None else digest_arrays(area), components)
-    found = _recent.pop(key, None)
-    while sum(features.nbytes for _, features in _recent.values()) > _KEPT_BYTES:
-        del _recent[next(iter(_recent))]
-    if not found:
+
+    def fit() -> tuple[Projection, np.ndarray]:
         projection = Projection.fit(imagery, area, components)
-        found = projection, projection.apply(imagery)
-    _recent[key] = found
-    return found
+        return projection, projection.apply(imagery)
+
+    return _recent.get((imagery.digest, "" if area is None else digest_arrays(area), components), fit)
 
 
 def positions(shape: tuple[int, ...]) -> np.ndarray:

@@ -72,13 +72,19 @@ class Scene:
         self.labels = self.class_codes(labels, "the labels")
         self.class_names = dict(class_names or {})
         self.credit = credit
+        self.notes: list[str] = []
         self.masks = masks
         self.georeference = georeference
 
     @cached_property
     def digest(self) -> str:
         """A hash of the image and labels, whatever format they came in."""
-        return digest([self.imagery.digest, digest_arrays(self.labels)])
+        return digest([self.imagery.digest, self.truth])
+
+    @cached_property
+    def truth(self) -> str:
+        """A hash of the labels."""
+        return digest_arrays(self.labels)
 
     def class_codes(self, raster: np.ndarray, what: str, background: int | None = None) -> np.ndarray:
         """Turns a label raster on this scene's grid into int32 codes, `UNLABELLED` where there is no label or data."""

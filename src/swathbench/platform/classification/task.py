@@ -11,22 +11,23 @@ from swathbench.platform.errors import InputError, unknown
 from swathbench.platform.jobs import Job, Result, Steps
 from swathbench.platform.options import Options, options_of, resolve
 from swathbench.platform.plugins import ModelPlugin
-from swathbench.platform.study.entries import Entry, distinct_labels
+from swathbench.platform.study.entries import Entry
 from swathbench.platform.study.schema import DEFAULT_SPLITS, Study
-from swathbench.platform.tasks import Condition
+from swathbench.platform.tasks import NETWORK_COSTS, Condition, distinct_conditions
 
 if TYPE_CHECKING:
     from swathbench.platform.training.device import Device
 
 SCORE = "val/oa"
+CONDITION = "split"
+SUPPLIED = ("bands", "classes", "patch", "seed")
 
 SPLITS: dict[str, type[SplitRule]] = {rule.name: rule for rule in (RandomSplit, BlockSplit, FixedSplit)}
 
 
 def trial_metrics(plugin: ModelPlugin) -> list[str]:
     """See `Task`."""
-    costs = ["cost/train_s", "cost/latency_ms", *(["cost/parameters"] if plugin.network else [])]
-    return [SCORE, "val/aa", "val/kappa", *costs]
+    return [SCORE, "val/aa", "val/kappa", "cost/train_s", "cost/latency_ms", *(NETWORK_COSTS * plugin.network)]
 
 
 def platform_options(plugin: ModelPlugin) -> Options:
@@ -42,15 +43,17 @@ def split_options(name: str) -> Options:
 def conditions(study: Study, data: Any, load: Callable[[Any], Any]) -> list[tuple[str, Condition]]:
     """See `Task`."""
     if not isinstance(data, Scene):
-        raise InputError(f"a classification dataset must return a swathbench.Scene, not {type(data).__name__}.")
+        raise InputError(
+            f"a classifier needs a scene with labels (a swathbench.Scene), but got a {type(data).__name__}."
+        )
+    if study.corruptions or study.adapters:
+        raise InputError("adapters and corruptions are for saliency models. A classification study has splits.")
     labelled = [
         (entry.label or entry.name.casefold(), _rule(entry.name, given, data, load, study))
         for entry in study.splits or map(Entry, DEFAULT_SPLITS)
         for given in entry.grid()
     ]
-    unique = list({(label, rule.digest): (label, rule) for label, rule in labelled}.values())
-    labels = distinct_labels([(label, rule.options, ()) for label, rule in unique])
-    return [(label, rule) for label, (_, rule) in zip(labels, unique, strict=True)]
+    return distinct_conditions(labelled)
 
 
 def run(job: Job, device: "Device") -> Steps[Result]:
@@ -58,6 +61,13 @@ def run(job: Job, device: "Device") -> Steps[Result]:
     from swathbench.platform.classification.evaluation import classify
 
     return classify(job, device)
+
+
+def time(job: Job, device: "Device") -> dict[str, float]:
+    """See `Task`."""
+    from swathbench.platform.classification.evaluation import time_classifier
+
+    return time_classifier(job, device)
 
 
 def _rule(name: str, given: dict[str, Any], scene: Scene, load: Callable[[Any], Any], study: Study) -> SplitRule:

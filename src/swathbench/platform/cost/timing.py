@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import torch
 
-_LATENCY_CALLS = 9
+_FEWEST_CALLS, _MOST_CALLS, _ENOUGH_S = 3, 25, 0.1
 
 
 class Stopwatch:
@@ -31,11 +31,17 @@ class Stopwatch:
             torch.cuda.synchronize(self.device)
 
 
-def latency_ms(call: Callable[[], object], device: torch.device) -> float:
+def median_seconds(call: Callable[[], object], device: torch.device) -> float:
     """The median time of a call, after one that warms it up."""
     call()
-    clocks = [Stopwatch(device) for _ in range(_LATENCY_CALLS)]
-    for clock in clocks:
-        with clock.running():
+    times: list[float] = []
+    while len(times) < _FEWEST_CALLS or (len(times) < _MOST_CALLS and sum(times) < _ENOUGH_S):
+        with (clock := Stopwatch(device)).running():
             call()
-    return 1000 * statistics.median(clock.seconds for clock in clocks)
+        times.append(clock.seconds)
+    return statistics.median(times)
+
+
+def latency_ms(call: Callable[[], object], device: torch.device) -> float:
+    """The same in milliseconds."""
+    return 1000 * median_seconds(call, device)

@@ -1,1 +1,1 @@
-"""The record in MLflow, and the reports that are rebuilt from it."""
+"""The record in MLflow."""

@@ -32,6 +32,7 @@ def find_leftovers(store: Store, only: str | None, storage: str | None) -> list[
     """
     manifests = {name: Manifest.stored(store, experiment) for name, experiment in store.studies().items()}
     expected = {row.digest for manifest in manifests.values() if manifest for row in manifest.rows}
+    expected |= {row.from_run for manifest in manifests.values() if manifest for row in manifest.rows if row.from_run}
     found = []
     for name in [only] if only else manifests:
         experiment, workspace = store.experiment(name), store.home.workspace(name)
@@ -56,6 +57,7 @@ def _stale(runs: list[StoredRun], manifest: Manifest | None, expected: set[str])
     if manifest is None:
         return
     code = {row.model: row.code for row in manifest.rows}
+    adapters = {row.adapter.name: row.adapter.code for row in manifest.rows if row.adapter}
     data = {table.dataset: table.data for table in manifest.tables}
     finished = {run.tags.get(Tag.KEY) for run in runs if run.status == "FINISHED"}
     for run in runs:
@@ -64,8 +66,9 @@ def _stale(runs: list[StoredRun], manifest: Manifest | None, expected: set[str])
         outdated = (
             run.tags[Tag.PROTOCOL] != str(manifest.protocol)
             or code.get(run.params["model"]) not in (None, run.tags[Tag.CODE])
+            or adapters.get(run.params.get("adapter", "")) not in (None, run.tags.get(Tag.ADAPTER_CODE))
             or data.get((run.tags | run.params)["dataset"]) not in (None, run.tags[Tag.DATA])
         )
         retried = run.status == "FAILED" and run.tags[Tag.KIND] == "run" and run.tags[Tag.KEY] in finished
-        if retried or (outdated and run.tags[Tag.ROW] not in expected):
+        if retried or (outdated and not expected & {run.tags[Tag.ROW], run.run_id}):
             yield run.run_id

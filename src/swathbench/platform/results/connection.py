@@ -42,7 +42,7 @@ def connect(home: Home, create: bool) -> "MlflowClient":
     try:
         if database and not database.exists():
             _create(database.absolute())
-        client = MlflowClient(uri)
+        client = MlflowClient(uri, uri)
         client.search_experiments(max_results=1)
         if database and not home.other_store:
             _follow_move(database, artifact_root(home))

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,13 +14,14 @@ from swathbench.platform.hashing import digest
 from swathbench.platform.results.manifest import ExpectedRow, ExpectedTable, Manifest
 from swathbench.platform.results.store import Store
 from swathbench.platform.results.study_results import StudyResults
+from swathbench.platform.text import file_name
 
 
 def export_files(store: Store, results: StudyResults, folder: Path) -> list[Path]:
     """Copies each run's artifacts to `DATASET/SPLIT/MODEL/seed-N` under a folder."""
     written, owners = [], dict[str, int]()
     for position, row in enumerate(results.rows):
-        place = folder.joinpath(*map(_file_name, (row.table.dataset, row.table.split_label, row.row.label)))
+        place = folder.joinpath(*map(file_name, (row.table.dataset, row.table.split_label, row.name)))
         if owners.setdefault(str(place).casefold(), position) != position:  # labels that differ only in punctuation
             place = place.with_name(f"{place.name}-{position}")
         for seed in row.seeds:
@@ -44,15 +44,39 @@ def winners_study(manifest: Manifest, saved_in: Path) -> str:
         study["folder"] = folder
     if not manifest.written.get("search", {}).get("per_split"):
         study["split_seed"] = searches[0].split_seed
-    study["models"] = [
-        entry for table in manifest.tables for row in table.rows for entry in _pinned(row, table, manifest)
-    ]
+    if manifest.task == "saliency":
+        study |= _pinned_saliency(manifest)
+    else:
+        study["models"] = [
+            it for table in manifest.tables for row in table.rows for it in _pinned(row, table, manifest)
+        ]
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.default_flow_style, yaml.width = None, 1000
     yaml.representer.ignore_aliases = lambda data: True
     yaml.dump(study, text)
     return text.getvalue()
+
+
+def _pinned_saliency(manifest: Manifest) -> dict[str, list[dict[str, Any]]]:
+    """Clean images have a row for every model, and for every adapter on it."""
+    entries: dict[str, list[dict[str, Any]]] = {"models": [], "adapters": []}
+    for table in (table for table in manifest.tables if table.split == "clean"):
+        for row in table.rows:
+            if not row.adapter or (row.adapter.name == "none" != row.adapter.label):
+                continue
+            for entry in _pinned(row, table, manifest):
+                options = {key: value for key, value in entry.items() if key not in ("name", "label", "only")}
+                only = {key: value for key, value in entry.get("only", {}).items() if key != "split"}
+                if row.adapter.name == "none":
+                    own = {key: value for key, value in options.items() if "." not in key}
+                    own = {"from_run": row.from_run} if row.from_run else own
+                    entries["models"].append({"name": row.model, "label": row.label, "only": only, **own})
+                else:
+                    own = {key.partition(".")[2]: value for key, value in options.items() if "." in key}
+                    names = {"name": row.adapter.name, "label": row.adapter.label.removesuffix(" [transductive]")}
+                    entries["adapters"].append({**names, "only": only | {"model": row.label}, **own})
+    return entries
 
 
 def _pinned(row: ExpectedRow, table: ExpectedTable, manifest: Manifest) -> Iterator[dict[str, Any]]:
@@ -69,7 +93,3 @@ def _pinned(row: ExpectedRow, table: ExpectedTable, manifest: Manifest) -> Itera
             only["seed"] = seeds
         label = {"label": row.label} if row.label != row.model else {}
         yield {"name": row.model, **label, **({"only": only} if only else {}), **runs[0].chosen, **row.options}
-
-
-def _file_name(label: str) -> str:
-    return re.sub(r"[^\w=.+-]+", "_", label).strip("_.")[:100] or "_"

@@ -15,12 +15,11 @@ class Lookup:
         experiments = list(store.studies().values())
         self._finished: dict[str, StoredRun] = {}
         self._failed: dict[str, list[StoredRun]] = defaultdict(list)
-        for row in dict.fromkeys(row_digests):
-            for run in store.find(experiments, "run", {Tag.ROW: row}):
-                if run.status == "FINISHED":
-                    self._finished.setdefault(run.tags[Tag.IDENTITY], run)
-                elif run.status == "FAILED":
-                    self._failed[run.tags[Tag.KEY]].append(run)
+        for run in store.find(experiments, "run", {Tag.ROW: list(set(row_digests))}):
+            if run.status == "FINISHED":
+                self._finished.setdefault(run.tags[Tag.IDENTITY], run)
+            elif run.status == "FAILED":
+                self._failed[run.tags[Tag.KEY]].append(run)
 
     def finished(self, key: str, precision: str | None) -> StoredRun | None:
         """The earliest finished run, so that a later one never changes a table."""

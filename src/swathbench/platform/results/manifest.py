@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
-from swathbench.platform.options import plain
+from swathbench.platform.options import REQUIRED, plain
 from swathbench.platform.results.records import FORMAT, Record, Tag, now
 from swathbench.platform.results.store import Store
 from swathbench.platform.study.plan import PROTOCOL, Plan, Row, Run, SearchSpec
@@ -47,28 +47,49 @@ class ExpectedSearch(BaseModel):
     outcome: SearchOutcome | None
 
 
+class ExpectedAdapter(BaseModel):
+    """A row's test-time method. `baseline` is the label of the same model unadapted."""
+
+    name: str
+    label: str
+    baseline: str
+    code: str
+
+
 class ExpectedRow(BaseModel):
-    """A row of a table."""
+    """A row of a table. `defaults` are what its options would be if the study set none."""
 
     label: str
     model: str
     digest: str
     code: str
     options: dict[str, Any]
+    defaults: dict[str, Any]
+    space: list[str]
+    adapter: ExpectedAdapter | None = None
+    from_run: str | None = None
     runs: list[ExpectedRun]
     searches: list[ExpectedSearch]
 
 
 class ExpectedTable(BaseModel):
-    """One dataset under one split."""
+    """One dataset under one split or, for saliency, one corruption."""
 
     dataset: str
+    benchmark: str
     data: str
+    truth: str
     credit: str
+    notes: list[str]
     split: str
     split_label: str
     split_options: dict[str, Any]
     rows: list[ExpectedRow]
+
+    @property
+    def scored_on(self) -> str:
+        """A hash of the test labels and the condition, which is all that maps from outside share with the table."""
+        return digest([self.truth, self.split, self.split_options])
 
 
 class Manifest(BaseModel):
@@ -77,6 +98,7 @@ class Manifest(BaseModel):
     format: int = FORMAT
     protocol: int = PROTOCOL
     name: str
+    task: str
     written: dict[str, Any]
     folder: str
     trials: int
@@ -89,14 +111,17 @@ class Manifest(BaseModel):
         """Describes a plan, given the outcomes of the searches that have ended, by key."""
         searches: dict[Row, list[SearchSpec]] = {row: [] for row in plan.rows}
         for spec in plan.searches:
-            searches[spec.row].append(spec)
+            searches[spec.owner].append(spec)
         tables = {}
         for row in plan.rows:
             if (setting := row.setting) not in tables:
                 tables[setting] = ExpectedTable(
                     dataset=setting.dataset.label,
+                    benchmark=setting.dataset.plugin,
                     data=setting.dataset.data.digest,
+                    truth=setting.dataset.data.truth,
                     credit=setting.dataset.data.credit,
+                    notes=setting.dataset.data.notes,
                     split=setting.condition.name,
                     split_label=setting.label,
                     split_options=plain(setting.condition.options),
@@ -105,6 +130,7 @@ class Manifest(BaseModel):
             tables[setting].rows.append(_expected_row(row, searches[row], outcomes))
         return cls(
             name=plan.study.name,
+            task=plan.rows[0].model.plugin.task,
             written=plain(plan.study.written),
             folder=str(plan.study.folder.resolve()),
             trials=plan.search_settings.trials,
@@ -137,7 +163,9 @@ class Manifest(BaseModel):
 
 def _expected_row(row: Row, searches: list[SearchSpec], outcomes: Mapping[str, SearchOutcome]) -> ExpectedRow:
     by_split = {spec.split_seed: outcomes.get(spec.key) for spec in searches}
-    runs = []
+    runs, adapter = [], None
+    if it := row.adaptation:
+        adapter = ExpectedAdapter(name=it.method.name, label=it.label, baseline=it.baseline, code=it.method.code)
     for seed, split_seed in row.split_seeds.items():
         winner = outcome.winner if (outcome := by_split.get(split_seed)) else None
         chosen = winner.chosen if winner else {}
@@ -149,6 +177,10 @@ def _expected_row(row: Row, searches: list[SearchSpec], outcomes: Mapping[str, S
         digest=row.digest,
         code=row.model.code,
         options=plain(row.configuration.options),
+        defaults=plain({name: it.default for name, it in row.options.items() if it.default is not REQUIRED}),
+        adapter=adapter,
+        space=list(row.configuration.space),
+        from_run=row.from_run,
         runs=runs,
         searches=[
             ExpectedSearch(key=it.key, split_seed=it.split_seed, outcome=outcomes.get(it.key)) for it in searches

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
+from swathbench.platform.home import write_files
 from swathbench.platform.results.records import FORMAT, Record
 from swathbench.platform.results.store import Store
 
@@ -38,6 +39,7 @@ class Outbox:
         self._trouble: Exception | None = None
         self._progress_at = time.monotonic()
         self._closed = False
+        self._run_ids: dict[str, str] = {}
         self._thread = threading.Thread(target=self._upload_all, daemon=True)
         self._thread.start()
 
@@ -46,12 +48,7 @@ class Outbox:
         self._count += 1
         draft = self._folder / f"{self._count:09}.part"
         files = {f"artifacts/{name}": content for name, content in (artifacts or {}).items()}
-        for name, content in {
-            "record.json": json.dumps({"format": FORMAT, **asdict(record)}).encode(),
-            **files,
-        }.items():
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).write_bytes(content)
+        write_files(draft, {"record.json": json.dumps({"format": FORMAT, **asdict(record)}).encode(), **files})
         with self._changed:
             self._waiting.append(draft.rename(draft.with_suffix("")))
             self._changed.notify_all()
@@ -67,6 +64,12 @@ class Outbox:
                         f"They are kept in {self._folder}; the same command uploads them."
                     )
                 self._changed.wait(_RETRY_S)
+
+    def run_id(self, record_id: str) -> str:
+        """The MLflow run of a record that was posted. This waits for its upload."""
+        if record_id not in self._run_ids:
+            self.flush()
+        return self._run_ids[record_id]
 
     def close(self) -> None:
         """Stops uploading."""
@@ -101,7 +104,10 @@ class Outbox:
         del fields["format"]
         record = Record(**fields)
         maybe_begun = bool(self._trouble) or folder in self._left_over or record.kind in ("plan", "search")
-        self._store.write(self._experiment, record, folder / "artifacts", maybe_begun)
+        for run_id in record.amends:
+            self._store.amend(run_id, record.metrics, record.tags)
+        if not record.amends:
+            self._run_ids[record.id] = self._store.write(self._experiment, record, folder / "artifacts", maybe_begun)
         shutil.rmtree(folder.rename(folder.with_suffix(".part")))
 
 

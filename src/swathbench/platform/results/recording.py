@@ -1,13 +1,13 @@
 """Turns a finished run into the record that MLflow keeps."""
 
+import math
 import uuid
 from collections.abc import Mapping
 from typing import Any
 
 from swathbench.platform.jobs import Result
 from swathbench.platform.options import spell
-from swathbench.platform.results.records import Record, Tag
-from swathbench.platform.results.store import CURVE_PREFIX
+from swathbench.platform.results.records import CURVE_PREFIX, OWN_SPLIT, Record, Tag, now
 from swathbench.platform.study.plan import PROTOCOL, Row, Run, identity
 from swathbench.platform.tasks import task_named
 
@@ -16,16 +16,18 @@ _LONGEST_ERROR = 500
 
 def row_params(row: Row, options: Mapping[str, Any]) -> dict[str, str]:
     """The parameters that say what was run, and on what."""
-    condition = row.setting.condition
-    named = {"model": row.model.name, "label": row.label, "dataset": row.setting.dataset.label, "split": condition.name}
-    split_options = {f"split.{name}": value for name, value in condition.options.items()}
-    return {name: spell(value) for name, value in {**named, **split_options, **options}.items()}
+    condition, kind = row.setting.condition, task_named(row.model.plugin.task).CONDITION
+    named = {"model": row.model.name, "label": row.label, "dataset": row.setting.dataset.label, "split": OWN_SPLIT}
+    named |= {kind: condition.name, **{f"{kind}.{name}": value for name, value in condition.options.items()}}
+    named |= {"adapter": row.adaptation.method.name} if row.adaptation else {}
+    return {name: spell(value) for name, value in {**named, **options}.items()}
 
 
 def row_tags(row: Row) -> dict[str, str]:
     """The tags by which a row's runs are found, and later seen to be stale."""
     data = row.setting.dataset.data.digest
-    return {Tag.ROW: row.digest, Tag.CODE: row.model.code, Tag.DATA: data, Tag.PROTOCOL: str(PROTOCOL)}
+    tags = {Tag.ROW: row.digest, Tag.CODE: row.model.code, Tag.DATA: data, Tag.PROTOCOL: str(PROTOCOL)}
+    return tags | ({Tag.ADAPTER_CODE: row.adaptation.method.code} if row.adaptation else {})
 
 
 def run_record(run: Run, result: Result, name: str, start: int, end: int) -> tuple[Record, dict[str, bytes]]:
@@ -51,6 +53,15 @@ def run_record(run: Run, result: Result, name: str, start: int, end: int) -> tup
         return record, {"traceback.txt": result.error.encode(errors="replace"), **result.artifacts}
     record.tags[Tag.IDENTITY] = identity(run.key, result.precision)
     return record, result.artifacts
+
+
+def timing_record(run_ids: list[str], result: Result, retimed: bool) -> Record:
+    """Gives every run of a configuration its one measurement."""
+    withdrawn = {"cost/measured_uj": math.nan} if retimed else {}
+    tags = {Tag.TIMED_ON: ", ".join(filter(None, (result.tags["hardware"], result.precision)))}
+    return Record(
+        "", "run", "", "FINISHED", now(), now(), tags=tags, metrics=withdrawn | result.metrics, amends=run_ids
+    )
 
 
 def error_line(traceback: str) -> str:

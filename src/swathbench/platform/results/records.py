@@ -2,12 +2,18 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, Self
+
+from swathbench.platform.errors import InputError
 
 FORMAT = 1
 """Of the tags and the plan. A release that changes either must still read every earlier version."""
 
-Kind = Literal["run", "trial", "search", "plan"]
+CURVE_PREFIX = "epoch/"
+OWN_SPLIT = "fixed"
+"""The split of a dataset that comes with its test set, as saliency's do."""
+
+Kind = Literal["run", "trial", "search", "plan", "outside", "summary"]
 Status = Literal["FINISHED", "FAILED", "KILLED", "RUNNING"]
 
 
@@ -23,6 +29,7 @@ class Tag:
     KEY = "swathbench.key"
     IDENTITY = "swathbench.identity"
     CODE = "swathbench.code"
+    ADAPTER_CODE = "swathbench.adapter_code"
     DATA = "swathbench.data"
     PROTOCOL = "swathbench.protocol"
     ERROR = "swathbench.error"
@@ -31,6 +38,12 @@ class Tag:
     STATE = "swathbench.state"
     CHOSEN = "swathbench.chosen"
     RUNGS = "swathbench.rungs"
+    SOURCE = "swathbench.source"
+    """The run that holds this one's weights."""
+    TRUTH = "swathbench.truth"
+    TIMED_ON = "timing.hardware"
+    TRAINED_ON = "training.hardware"
+    BOARD = "swathbench.board"
 
 
 @dataclass
@@ -49,6 +62,7 @@ class Record:
         tags: Further tags.
         metrics: Final figures.
         curves: A value for each epoch, by metric name.
+        amends: The ids of runs that get the metrics and tags, in place of a run of its own.
     """
 
     id: str
@@ -62,6 +76,7 @@ class Record:
     tags: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
+    amends: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -76,6 +91,17 @@ class StoredRun:
     params: dict[str, str]
     tags: dict[str, str]
     metrics: dict[str, float]
+
+    @classmethod
+    def of(
+        cls, run_id: str, experiment: str, status: str, start: int, end: int | None, *values: dict[str, Any]
+    ) -> Self:
+        """Takes MLflow's fields, then its parameters, tags and metrics. NaN marks a metric that was withdrawn."""
+        params, tags, metrics = values
+        if int(tags.get(Tag.FORMAT, FORMAT)) > FORMAT:
+            raise InputError(f"run {run_id} was stored by a newer swathbench. Upgrade to read it.")
+        figures = {name: it for name, it in metrics.items() if it == it and not name.startswith(CURVE_PREFIX)}
+        return cls(run_id, experiment, status, start, end or start, params, tags, figures)
 
 
 def now() -> int:

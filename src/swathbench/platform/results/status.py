@@ -1,20 +1,25 @@
 """What is done, running, failed and missing in a study."""
 
-from swathbench.platform.results.layout import Table
+from swathbench.platform.layout import Table
 from swathbench.platform.results.records import Tag
 from swathbench.platform.results.store import Store
 from swathbench.platform.results.study_results import RowResults, StudyResults
+from swathbench.platform.tasks import task_named
 
 
 def runs_table(store: Store, name: str) -> Table:
     """Lists the finished runs. The validation score is there because a model to use should be chosen by it."""
+    results = StudyResults.load(store, name)
+    task = task_named(results.manifest.task)
+    scores = (task.SCORE, task.SCORE.replace("val/", "test/"))
     rows = [
-        [run["run_id"], run["label"], run["dataset"], run["split_label"], str(run["seed"])]
-        + [f"{run['metrics'][metric]:.2f}" for metric in ("val/oa", "test/oa")]
-        for run in StudyResults.load(store, name).runs()
-        if run["status"] == "finished"
+        [run.run_id, row.name, row.table.dataset, row.table.split_label, run.params["seed"]]
+        + [f"{run.metrics[metric]:#.4g}" for metric in scores]
+        for row in results.rows
+        for run in row.finished
+        if row.row.model
     ]
-    return Table("", ["Run", "Model", "Dataset", "Split", "Seed", "val/oa", "test/oa"], rows, text_columns=4)
+    return Table("", ["Run", "Model", "Dataset", task.CONDITION.title(), "Seed", *scores], rows, text_columns=4)
 
 
 def status_table(store: Store, name: str) -> Table:
@@ -43,16 +48,23 @@ def status_table(store: Store, name: str) -> Table:
             for it in row.seeds
         ]
         counts = [str(states.count(state)) for state in ("finished", "running", "failed", "missing")]
-        cells.append([row.row.label, row.table.dataset, row.table.split_label, *counts, trials(row)])
+        cells.append([row.name, row.table.dataset, row.table.split_label, *counts, trials(row)])
         if failed := [seed.stored for seed in row.having("failed") if seed.stored]:
-            notes.append(
-                f"{row.row.label}, {row.table.split_label}: {failed[-1].tags[Tag.ERROR]} (run {failed[-1].run_id})"
-            )
+            notes.append(f"{row.name}, {row.table.split_label}: {failed[-1].tags[Tag.ERROR]} (run {failed[-1].run_id})")
     if running is None and (waiting := len(list(workspace.outbox.glob("*[0-9]")))):
         notes.append(f"{waiting} results are on disk but not in MLflow yet.")
     state = (
         "is running" if running is not None else "is complete" if results.complete else "is incomplete: run it again"
     )
-    header = ["Model", "Dataset", "Split", "Done", "Running", "Failed", "Missing", "Trials"]
+    header = [
+        "Model",
+        "Dataset",
+        task_named(results.manifest.task).CONDITION.title(),
+        "Done",
+        "Running",
+        "Failed",
+        "Missing",
+        "Trials",
+    ]
     columns = len(header) - (not any(row.row.searches for row in results.rows))
     return Table(f"{name} {state}.", header[:columns], [row[:columns] for row in cells], notes=notes, text_columns=3)

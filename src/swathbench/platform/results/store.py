@@ -3,16 +3,15 @@
 import json
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from swathbench.platform.errors import InputError, unknown
-from swathbench.platform.home import Home
+from swathbench.platform.home import Home, write_files
 from swathbench.platform.results.connection import artifact_root, connect, shown_uri
-from swathbench.platform.results.records import FORMAT, Kind, Record, StoredRun, Tag
-
-CURVE_PREFIX = "epoch/"
+from swathbench.platform.results.records import FORMAT, Kind, Record, StoredRun, Tag, now
 
 _PAGE = 1000
 _LONGEST_NAME = 250
@@ -63,15 +62,55 @@ class Store:
         except MlflowException as error:
             raise InputError(f"cannot create the experiment '{study}': {error.message}") from None
 
-    def find(self, experiments: Iterable[str], kind: Kind, tags: Mapping[str, str] | None = None) -> list[StoredRun]:
-        """Lists runs, oldest first, however many pages they take."""
-        wanted = {Tag.KIND: kind, **(tags or {})}
-        return self._search(
-            list(experiments), " AND ".join(f"tags.`{key}` = '{value}'" for key, value in wanted.items())
-        )
+    def find(
+        self, experiments: Iterable[str], kind: Kind, tags: Mapping[str, str | Sequence[str]] | None = None
+    ) -> list[StoredRun]:
+        """Lists the runs of a kind that have each tag's value, or one of its values, oldest first."""
+        wanted = {name: [it] if isinstance(it, str) else it for name, it in {Tag.KIND: kind, **(tags or {})}.items()}
+        return self._having(list(experiments), wanted)
 
-    def write(self, experiment: str, record: Record, artifacts: Path, maybe_begun: bool) -> None:
-        """Writes a record. Its status is set last, so a run that shows as finished is whole."""
+    def tagged(self, experiment: str, name: str, value: str) -> list[StoredRun]:
+        """Lists the runs of any kind with a tag's value."""
+        return self._having([experiment], {name: [value]})
+
+    def _having(self, experiments: list[str], tags: Mapping[str, Sequence[str]]) -> list[StoredRun]:
+        if engine := getattr(self._client._tracking_client.store, "engine", None):
+            from swathbench.platform.results.database import read_runs
+
+            return sorted(read_runs(engine, experiments, tags), key=lambda run: run.start)
+        # A server's filters have no OR, so alternatives are sorted out here.
+        condition = " AND ".join(f"tags.`{name}` = '{values[0]}'" for name, values in tags.items() if len(values) == 1)
+        allowed = {name: set(values) for name, values in tags.items()}
+        runs = self._search(experiments, condition)
+        return [run for run in runs if all(run.tags.get(name) in values for name, values in allowed.items())]
+
+    def write_whole(self, experiment: str, record: Record, artifacts: Mapping[str, bytes]) -> None:
+        """Writes a new record whose files are in memory."""
+        with _as_folder(artifacts) as folder:
+            self.write(experiment, record, folder, maybe_begun=False)
+
+    def add_files(self, run_id: str, artifacts: Mapping[str, bytes]) -> None:
+        """Adds to a run's artifacts."""
+        with _as_folder(artifacts) as folder:
+            self._files(run_id).log_artifacts(str(folder))
+
+    def register(self, run_id: str, name: str) -> str:
+        """Adds a run's model to the model registry under a name, and returns its version."""
+        from mlflow.exceptions import MlflowException
+
+        try:
+            try:
+                self._client.create_registered_model(name)
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                    raise
+            source = f"{self._client.get_run(run_id).info.artifact_uri}/model"
+            return str(self._client.create_model_version(name, source, run_id).version)
+        except MlflowException as error:
+            raise InputError(f"cannot register the model '{name}': {error.message}") from None
+
+    def write(self, experiment: str, record: Record, artifacts: Path | None, maybe_begun: bool) -> str:
+        """Writes a record and returns its run's id. Its status is set last, so a finished run is whole."""
         from mlflow.entities import Metric, Param, RunTag
 
         run_id = self._run_id(experiment, record.id) if maybe_begun else None
@@ -80,7 +119,7 @@ class Store:
             if record.parent and (parent := self._parent_id(experiment, record.parent)):
                 tags["mlflow.parentRunId"] = parent
             run_id = self._client.create_run(experiment, record.start, tags, record.name[:_LONGEST_NAME]).info.run_id
-        if artifacts.is_dir():
+        if artifacts and artifacts.is_dir():
             self._files(run_id).log_artifacts(str(artifacts))
         points = [(name, value, 0) for name, value in record.metrics.items()]
         points += [
@@ -93,6 +132,7 @@ class Store:
             [RunTag(name, value) for name, value in record.tags.items()],
         )
         self._client.set_terminated(run_id, record.status, record.end)
+        return run_id
 
     def close_unfinished(self, experiment: str) -> None:
         """Marks as killed what an earlier or interrupted driver left running."""
@@ -104,9 +144,8 @@ class Store:
         plans = [run for run in self.find([experiment], "plan") if Tag.PLAN in run.tags]
         if not plans:
             return None
-        with tempfile.TemporaryDirectory() as folder:
-            name = f"plans/{plans[-1].tags[Tag.PLAN]}.json"
-            return json.loads(self.download(plans[-1].run_id, Path(folder), name).read_bytes())
+        name = f"{plans[-1].tags[Tag.PLAN]}.json"
+        return json.loads(self.files(plans[-1].run_id, f"plans/{name}")[name])
 
     def download(self, run_id: str, folder: Path, artifact: str = "") -> Path:
         """Copies a run's artifacts, or one of them, into a folder."""
@@ -117,21 +156,44 @@ class Store:
         except (MlflowException, OSError) as error:
             raise InputError(f"cannot read the files of run {run_id} in {self.location}: {error}") from None
 
-    def model(self, run_id: str, folder: Path) -> Path:
-        """Copies a finished run's model into a folder."""
+    def files(self, run_id: str, artifact: str) -> dict[str, bytes]:
+        """Reads an artifact, or a folder of them, by paths below that folder or the file's own."""
+        with tempfile.TemporaryDirectory() as folder:
+            found = self.download(run_id, Path(folder), artifact)
+            if found.is_file():
+                return {found.name: found.read_bytes()}
+            return {it.relative_to(found).as_posix(): it.read_bytes() for it in found.rglob("*") if it.is_file()}
+
+    def run(self, run_id: str) -> StoredRun:
+        """Finds a finished final run."""
         from mlflow.exceptions import MlflowException
 
+        way_out = "List them with: swathbench runs NAME"
         try:
-            run = self._client.get_run(run_id.strip())
+            run = _stored(self._client.get_run(run_id.strip()))
         except MlflowException:
-            raise InputError(
-                f"there is no run '{run_id}' in {self.location}. List them with: swathbench runs NAME"
-            ) from None
-        if (run.data.tags.get(Tag.KIND), run.info.status) != ("run", "FINISHED"):
-            raise InputError(
-                f"run {run_id} has no model; only finished final runs do. List them with: swathbench runs NAME"
-            )
-        return self.download(run.info.run_id, folder, "model")
+            raise InputError(f"there is no run '{run_id}' in {self.location}. {way_out}") from None
+        if (run.tags.get(Tag.KIND), run.status) != ("run", "FINISHED"):
+            raise InputError(f"run {run_id} has no model; only finished final runs do. {way_out}")
+        return run
+
+    def model(self, run_id: str, only: str = "") -> dict[str, bytes]:
+        """Reads the files of a run's model, or one. An adapted run's weights are with the run that trained them."""
+        run = self.run(run_id)
+        if only:
+            return self.files(run.run_id, f"model/{only}")
+        return (self.model(run.tags[Tag.SOURCE]) if Tag.SOURCE in run.tags else {}) | self.files(run.run_id, "model")
+
+    def amend(self, run_id: str, metrics: Mapping[str, float], tags: Mapping[str, str]) -> None:
+        """Adds to a run. MLflow cannot remove a metric, so NaN withdraws one."""
+        from mlflow.entities import Metric, RunTag
+
+        points = [Metric(name, value, now(), 0) for name, value in metrics.items()]
+        self._client.log_batch(run_id, points, tags=[RunTag(*tag) for tag in tags.items()])
+
+    def tag_experiment(self, experiment: str, name: str, value: str) -> None:
+        """Sets a tag of a study."""
+        self._client.set_experiment_tag(experiment, name, value)
 
     def delete(self, run_id: str) -> None:
         """Deletes a run's files, and moves the run to MLflow's bin."""
@@ -150,7 +212,7 @@ class Store:
         return self._parents[experiment, record_id]
 
     def _run_id(self, experiment: str, record_id: str) -> str | None:
-        found = self._search([experiment], f"tags.`{Tag.RECORD}` = '{record_id}'")
+        found = self.tagged(experiment, Tag.RECORD, record_id)
         return found[0].run_id if found else None
 
     def _search(self, experiments: list[str], condition: str) -> list[StoredRun]:
@@ -160,6 +222,13 @@ class Store:
             lambda token: self._client.search_runs(experiments, condition, max_results=_PAGE, page_token=token)
         )
         return sorted(map(_stored, runs), key=lambda run: run.start)
+
+
+@contextmanager
+def _as_folder(files: Mapping[str, bytes]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        write_files(Path(folder), files)
+        yield Path(folder)
 
 
 def _pages(fetch: Callable[[str | None], Any]) -> Iterator[Any]:
@@ -173,10 +242,5 @@ def _pages(fetch: Callable[[str | None], Any]) -> Iterator[Any]:
 
 def _stored(run: Any) -> StoredRun:
     info, data = run.info, run.data
-    if int(data.tags.get(Tag.FORMAT, FORMAT)) > FORMAT:
-        raise InputError(f"run {info.run_id} was stored by a newer swathbench. Upgrade to read it.")
-    metrics = {name: value for name, value in data.metrics.items() if not name.startswith(CURVE_PREFIX)}
-    end = info.end_time or info.start_time
-    return StoredRun(
-        info.run_id, info.experiment_id, info.status, info.start_time, end, data.params, data.tags, metrics
-    )
+    times = info.start_time, info.end_time
+    return StoredRun.of(info.run_id, info.experiment_id, info.status, *times, data.params, data.tags, data.metrics)

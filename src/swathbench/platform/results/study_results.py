@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.results.lookup import Lookup
 from swathbench.platform.results.manifest import ExpectedRow, ExpectedRun, ExpectedTable, Manifest
-from swathbench.platform.results.records import StoredRun, Tag
+from swathbench.platform.results.records import OWN_SPLIT, StoredRun, Tag
 from swathbench.platform.results.store import Store
+
+_OUTSIDE = " [outside]"
 
 
 @dataclass(frozen=True)
@@ -25,78 +28,118 @@ class SeedResult:
         return "missing" if not self.stored else "finished" if self.stored.status == "FINISHED" else "failed"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RowResults:
-    """One row of one table."""
+    """One row of one table. A row of maps from outside has no model."""
 
+    manifest: Manifest
     table: ExpectedTable
     row: ExpectedRow
     seeds: list[SeedResult]
+    store: Store
 
     @property
+    def method(self) -> str:
+        """The adapter's label, if there is one."""
+        return self.row.adapter.label if self.row.adapter else ""
+
+    @property
+    def name(self) -> str:
+        """Tells the row from the others of its table."""
+        return " · ".join(filter(None, (self.row.label, self.method)))
+
+    @cached_property
     def finished(self) -> list[StoredRun]:
         """The runs that count."""
         return [seed.stored for seed in self.seeds if seed.stored and seed.status == "finished"]
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """The options on which all seeds agree."""
+        first, *others = (self.row.options | seed.expected.chosen for seed in self.seeds)
+        return {name: value for name, value in first.items() if all(it.get(name) == value for it in others)}
 
     def having(self, status: str) -> list[SeedResult]:
         """The seeds with a status."""
         return [seed for seed in self.seeds if seed.status == status]
 
+    def file(self, artifact: str) -> bytes:
+        """Reads a file of the first finished run."""
+        (content,) = self.store.files(self.finished[0].run_id, artifact).values()
+        return content
+
+    def runs(self) -> Iterator[dict[str, Any]]:
+        """Describes each expected run as JSON data."""
+        table, adapter = self.table, self.row.adapter
+        place: dict[str, Any] = {
+            "split": table.split,
+            "split_label": table.split_label,
+            "split_options": table.split_options,
+        }
+        if self.manifest.task == "saliency":
+            place = {"split": OWN_SPLIT, "adapter": adapter and adapter.name, "adapter_label": self.method}
+            place |= {"corruption": table.split, "severity": table.split_options.get("severity")}
+        for seed in self.seeds:
+            stored = seed.stored
+            tags = stored.tags if stored else {}
+            yield {
+                "run_id": stored and stored.run_id,
+                "status": seed.status,
+                "model": self.row.model or self.row.label.removesuffix(_OUTSIDE),
+                "label": self.row.label,
+                "dataset": table.dataset,
+                **place,
+                "split_seed": seed.expected.split_seed,
+                "split_hash": tags.get("split.hash"),
+                "seed": seed.expected.seed,
+                "hardware": tags.get("hardware"),
+                "error": tags.get(Tag.ERROR),
+                "params": seed.options,
+                "metrics": dict(sorted(stored.metrics.items())) if stored else {},
+            }
+
 
 @dataclass(frozen=True)
 class StudyResults:
-    """The manifest, and the results of each of its tables."""
+    """The manifest, and the results of all its rows."""
 
     manifest: Manifest
-    tables: list[list[RowResults]]
+    rows: list[RowResults]
 
     @classmethod
     def load(cls, store: Store, name: str) -> Self:
         """Reads a study from MLflow alone."""
-        if (manifest := Manifest.stored(store, store.experiment(name))) is None:
+        experiment = store.experiment(name)
+        if (manifest := Manifest.stored(store, experiment)) is None:
             raise InputError(f"'{name}' has no runs in {store.location} yet. Run the study first.")
         lookup = Lookup(store, (row.digest for row in manifest.rows))
-        return cls(
-            manifest,
-            [
-                [RowResults(table, row, [_match(row, run, lookup) for run in row.runs]) for row in table.rows]
-                for table in manifest.tables
-            ],
-        )
-
-    @property
-    def rows(self) -> list[RowResults]:
-        """The rows of all tables."""
-        return [row for table in self.tables for row in table]
+        outside = [run for run in store.find([experiment], "outside") if run.status == "FINISHED"]
+        rows = []
+        for table in manifest.tables:
+            seeds = [(row, [_match(row, run, lookup) for run in row.runs]) for row in table.rows]
+            latest = {run.params["label"]: run for run in outside if run.tags[Tag.TRUTH] == table.scored_on}
+            seeds += map(_outside_row, latest.values())
+            rows += [RowResults(manifest, table, row, matched, store) for row, matched in seeds]
+        return cls(manifest, rows)
 
     @property
     def complete(self) -> bool:
         """Whether every expected run has finished."""
         return all(seed.status == "finished" for row in self.rows for seed in row.seeds)
 
-    def runs(self) -> Iterator[dict[str, Any]]:
-        """Describes each expected run as JSON data."""
-        for row in self.rows:
-            for seed in row.seeds:
-                stored = seed.stored
-                tags = stored.tags if stored else {}
-                yield {
-                    "run_id": stored and stored.run_id,
-                    "status": seed.status,
-                    "model": row.row.model,
-                    "label": row.row.label,
-                    "dataset": row.table.dataset,
-                    "split": row.table.split,
-                    "split_label": row.table.split_label,
-                    "split_options": row.table.split_options,
-                    "split_seed": seed.expected.split_seed,
-                    "split_hash": tags.get("split.hash"),
-                    "seed": seed.expected.seed,
-                    "hardware": tags.get("hardware"),
-                    "error": tags.get(Tag.ERROR),
-                    "params": seed.options,
-                    "metrics": dict(sorted(stored.metrics.items())) if stored else {},
-                }
+
+def _outside_row(stored: StoredRun) -> tuple[ExpectedRow, list[SeedResult]]:
+    run = ExpectedRun(seed=0, split_seed=0, key=None, chosen={})
+    blank: dict[str, Any] = {
+        "model": "",
+        "digest": "",
+        "code": "",
+        "options": {},
+        "defaults": {},
+        "space": [],
+        "searches": [],
+    }
+    return ExpectedRow(label=stored.params["label"] + _OUTSIDE, runs=[run], **blank), [SeedResult(run, {}, stored)]
 
 
 def _match(row: ExpectedRow, run: ExpectedRun, lookup: Lookup) -> SeedResult:

@@ -1,7 +1,6 @@
 """Loads the datasets that a study names."""
 
 import inspect
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +13,8 @@ from swathbench.platform.tasks import Data
 
 _SUPPLIED = "data_folder"
 
-OWN_FILES = "files"
-"""The plugin behind an entry that gives the user's own files under a name of their choice."""
+OWN_FILES, OWN_FOLDERS = "files", "folders"
+"""The plugins behind an entry that gives the user's own scene, or images, under a name of their choice."""
 
 
 @dataclass(frozen=True)
@@ -23,20 +22,20 @@ class Dataset:
     """A loaded dataset and what tables call it."""
 
     label: str
-    task: str
+    plugin: str
     data: Data
 
 
 def load_dataset(entry: Entry, registry: Registry, folder: Path, data_folder: Path) -> Dataset:
     """Checks an entry's options and calls its plugin."""
     plugin = _plugin(entry, registry)
-    label = entry.label or (entry.name if plugin.name == OWN_FILES else plugin.name)
+    label = entry.label or (entry.name if plugin.name in (OWN_FILES, OWN_FOLDERS) else plugin.name)
     options = resolve(dataset_options(plugin), entry.options, f"dataset {label}", folder)
     if _SUPPLIED in inspect.signature(plugin.factory).parameters:
         options[_SUPPLIED] = data_folder
     try:
-        with importing_from(plugin.file.parent) if is_from_file(plugin) else nullcontext():
-            return Dataset(label, plugin.task, plugin.factory(**options))
+        with importing_from(plugin.file.parent if plugin.file and is_from_file(plugin) else None):
+            return Dataset(label, plugin.name, plugin.factory(**options))
     except (InputError, OSError) as error:
         raise InputError(f"dataset {label}: {error}") from None
 
@@ -47,12 +46,12 @@ def dataset_options(plugin: DatasetPlugin) -> Options:
 
 
 def _plugin(entry: Entry, registry: Registry) -> DatasetPlugin:
-    own_files = registry.get(DatasetPlugin, OWN_FILES)
-    file_options = entry.options.keys() & inspect.signature(own_files.factory).parameters.keys()
+    own = (registry.get(DatasetPlugin, name) for name in (OWN_FILES, OWN_FOLDERS))
+    own_files = next((plugin for plugin in own if entry.options.keys() & dataset_options(plugin).keys()), None)
     try:
         named = registry.get(DatasetPlugin, entry.name)
     except InputError:
-        if file_options:
+        if own_files:
             return own_files
         raise
-    return own_files if file_options and not dataset_options(named) else named
+    return own_files if own_files and not dataset_options(named) else named

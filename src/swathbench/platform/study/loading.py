@@ -10,19 +10,14 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from swathbench.platform.errors import InputError, existing_file, suggest, unknown
 from swathbench.platform.home import data_folder
+from swathbench.platform.listing import BUILT_IN_STUDIES, built_in_studies
+from swathbench.platform.plugins import plugins_of
 from swathbench.platform.study.entries import Entry, as_list
 from swathbench.platform.study.schema import DEFAULT_SPLITS, ENTRY_LISTS, KEYS, Study
-
-BUILT_IN = Path(__file__).parents[2] / "studies"
 
 _LARGEST_FILE = 1 << 20
 
 StudySource = str | Path | Mapping[str, Any]
-
-
-def built_in_studies() -> dict[str, Path]:
-    """The studies that ship in the package, by name."""
-    return {file.stem: file for file in sorted(BUILT_IN.glob("*.yaml"))}
 
 
 def load_study(
@@ -32,6 +27,7 @@ def load_study(
     folder = Path.cwd()
     if isinstance(source, Mapping):
         written = deepcopy(dict(source))
+        _name_objects(written)
     else:
         file = _find(source)
         if file.stat().st_size > _LARGEST_FILE:
@@ -40,7 +36,7 @@ def load_study(
         if not isinstance(written, dict):
             raise InputError(f"{file} is not a study. It needs at least the keys datasets and models.")
         written.setdefault("name", file.stem)
-        folder = folder if file.parent == BUILT_IN else file.parent.absolute()
+        folder = folder if file.parent == BUILT_IN_STUDIES else file.parent.absolute()
     forced: dict[str, Any] = {}
     for key, value in (overrides or {}).items():
         _override(written, forced, key, value)
@@ -56,6 +52,23 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"--set {assignment}: write KEY=VALUE, such as seeds=3 or models.frm-snn.epochs=5.")
         overrides[key.strip()] = _parse(value, f"--set {assignment}")
     return overrides
+
+
+def _name_objects(written: dict[str, Any]) -> None:
+    """In Python, a decorated class or function may stand where its name would."""
+    objects = []
+
+    def named(entry: Any) -> Any:
+        if isinstance(entry, Mapping) and "name" in entry:
+            return {**entry, "name": named(entry["name"])}
+        if not callable(entry):
+            return entry
+        objects.append(entry)
+        return next((plugin.name for plugin in plugins_of(entry)), entry.__name__)
+
+    written.update({key: list(map(named, as_list(written[key]))) for key in ENTRY_LISTS if written.get(key)})
+    if objects:
+        written["plugins"] = [*as_list(written.get("plugins") or []), *objects]
 
 
 def _find(source: str | Path) -> Path:
@@ -90,7 +103,7 @@ def _override(written: dict[str, Any], forced: dict[str, Any], key: str, value: 
         entries = as_list(written.get(head) or [])
         written[head] = _set_option(entries, head, rest, value) if rest else _narrow(entries, head, as_list(value))
     elif rest:
-        if not isinstance(section := written.get(head) or {}, Mapping) or head not in ("search", "resources"):
+        if not isinstance(section := written.get(head) or {}, Mapping) or head not in ("search", "resources", "report"):
             raise InputError(f"--set {key}: {head} has no keys of its own.")
         written[head] = {**section, rest: value}
     else:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,9 @@ from typing import Any
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
 from swathbench.platform.jobs import CheckpointFile, Job
-from swathbench.platform.options import plain
+from swathbench.platform.options import Option, plain
+from swathbench.platform.study.components import Configuration, Method, Model
 from swathbench.platform.study.datasets import Dataset
-from swathbench.platform.study.models import Configuration, Model
 from swathbench.platform.study.schema import Study
 from swathbench.platform.study.searching import SearchSettings
 from swathbench.platform.tasks import Condition, Samples
@@ -44,29 +44,90 @@ def draw(setting: Setting, seed: int) -> Samples:
         raise InputError(f"dataset {setting.dataset.label}, split {setting.label}: {error}") from None
 
 
+@dataclass(frozen=True)
+class Adaptation:
+    """A row's test-time method, and the rows that it leans on. None stands for the row itself.
+
+    Attributes:
+        label: What tables call the method.
+        method: The adapter.
+        baseline: The label of the same model unadapted.
+        training: The adapter that takes part in training that model.
+        source: The row that trains it.
+        twin: The same method on clean images.
+        searched_by: The row whose trials choose the searched options.
+        scope: The settings that an adapter's trials are averaged over.
+    """
+
+    label: str
+    method: Method
+    baseline: str
+    training: Method | None = None
+    source: "Row | None" = None
+    twin: "Row | None" = None
+    searched_by: "Row | None" = None
+    scope: tuple[str, ...] = ()
+
+    @property
+    def transductive(self) -> bool:
+        """Whether the training sees the test images."""
+        return bool(self.training and self.training.plugin.transductive)
+
+
 @dataclass(frozen=True, eq=False)
 class Row:
-    """One model configuration in one table. `split_seeds` maps each seed to the seed that draws its split."""
+    """One model configuration in one table.
+
+    `split_seeds` maps each seed to the seed that draws its split. `from_run` is an earlier run whose model is used.
+    """
 
     setting: Setting
     label: str
     model: Model
     configuration: Configuration
     split_seeds: Mapping[int, int]
+    from_run: str | None = None
+    adaptation: Adaptation | None = None
+
+    @property
+    def method_label(self) -> str:
+        """The adapter's label, if there is one."""
+        return self.adaptation.label if self.adaptation else ""
+
+    @property
+    def twin(self) -> "Row":
+        """The row that is timed for this one."""
+        return (self.adaptation and self.adaptation.twin) or self
+
+    @property
+    def searched_by(self) -> "Row":
+        """The row whose trials choose this one's searched options."""
+        return (self.adaptation and self.adaptation.searched_by) or self
+
+    @cached_property
+    def options(self) -> dict[str, Option]:
+        """The model's options, then the adapter's and its training's under their prefixes."""
+        options = dict(self.model.options)
+        if adaptation := self.adaptation:
+            options |= adaptation.method.prefixed(adaptation.method.options)
+            options |= adaptation.training.prefixed(adaptation.training.options, True) if adaptation.training else {}
+        return options
 
     @property
     def title(self) -> str:
         """Names the row in progress lines and in MLflow."""
-        return f"{self.label} · {self.setting.dataset.label} · {self.setting.label}"
+        return " · ".join(filter(None, (self.label, self.method_label, self.setting.dataset.label, self.setting.label)))
 
     @cached_property
     def digest(self) -> str:
         """A hash of the code and data."""
-        return digest([PROTOCOL, self.model.name, self.model.code, self.setting.digest])
+        methods = (self.adaptation.method, self.adaptation.training) if self.adaptation else ()
+        code = [it and [it.name, it.code] for it in (self.model, *methods)]
+        return digest([PROTOCOL, code, self.setting.digest, self.from_run])
 
     def checked(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """Gives values that were stored as JSON their options' types back."""
-        return {name: self.model.options[name].check(value, self.model.where) for name, value in chosen.items()}
+        return {name: self.options[name].check(value, self.model.where) for name, value in chosen.items()}
 
     def runs(self, chosen: Mapping[str, Any] | None = None, split_seed: int | None = None) -> list["Run"]:
         """The final runs: all of them, or those on one split with the values that its search chose."""
@@ -79,7 +140,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Run:
-    """One training. A search trial is one that gets no test samples."""
+    """One training or adaptation. A search trial is one that gets no test samples."""
 
     row: Row
     seed: int
@@ -91,7 +152,7 @@ class Run:
     def options(self) -> dict[str, Any]:
         """Every option's value."""
         values = {**self.row.configuration.options, **self.chosen}
-        return {name: values[name] for name in self.row.model.options}
+        return {name: values[name] for name in self.row.options}
 
     @cached_property
     def key(self) -> str:
@@ -99,23 +160,49 @@ class Run:
         options = {name: value for name, value in self.options.items() if name != "precision"}
         return digest([self.row.digest, _by_content(options), self.seed, self.split_seed, self.is_trial])
 
+    @property
+    def request(self) -> tuple[str, str | None]:
+        """What the store is asked for: the key and the precision."""
+        return self.key, self.options.get("precision")
+
+    @cached_property
+    def source(self) -> "Run | None":
+        """The run that trains this one's model. A trial takes that of the first seed on its split."""
+        if not (row := self.row.adaptation and self.row.adaptation.source) or self.row.from_run:
+            return None
+        chosen = {name: value for name, value in self.chosen.items() if name in row.configuration.space}
+        return (
+            row.runs(split_seed=self.split_seed)[0] if self.is_trial else Run(row, self.seed, self.split_seed, chosen)
+        )
+
     def job(self, checkpoint: CheckpointFile | None = None) -> Job:
-        """What a worker needs to do this run."""
-        setting, model = self.row.setting, self.row.model
+        """What a worker needs to do this run, but for the files of its source."""
+        setting, model, adaptation = self.row.setting, self.row.model, self.row.adaptation
         samples = draw(setting, self.split_seed)
         samples = samples.without_test() if self.is_trial else samples
-        return Job(
+        job = Job(
             model.plugin.task, model.blueprint, self.options, self.seed, setting.condition.data, samples, checkpoint
+        )
+        if not adaptation:
+            return job
+        training = adaptation.training.training if adaptation.training else None
+        return replace(
+            job, adapter=adaptation.method.blueprint, training=training, transductive=adaptation.transductive
         )
 
 
 @dataclass(frozen=True, eq=False)
 class SearchSpec:
-    """The search of one row on one drawn split."""
+    """The search that `owner` waits for on one drawn split. Rows that share a search have specs of one key."""
 
-    row: Row
+    owner: Row
     split_seed: int
     settings: SearchSettings
+
+    @property
+    def row(self) -> Row:
+        """The row whose options are tried."""
+        return self.owner.searched_by
 
     @property
     def title(self) -> str:
@@ -128,7 +215,8 @@ class SearchSpec:
         method = {name: value for name, value in asdict(self.settings).items() if name not in _NOT_THE_METHOD}
         configuration = self.row.configuration
         space = {name: distribution.written for name, distribution in configuration.space.items()}
-        return digest([self.row.digest, _by_content(configuration.options), space, self.split_seed, method])
+        scope = self.row.adaptation and self.row.adaptation.scope
+        return digest([self.row.digest, _by_content(configuration.options), space, self.split_seed, method, scope])
 
     def trial(self, chosen: Mapping[str, Any]) -> Run:
         """The run that tries some values."""

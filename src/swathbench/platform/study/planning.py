@@ -2,28 +2,40 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-from swathbench.platform.errors import InputError, unknown
+from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
-from swathbench.platform.options import plain, refuse_unknown
+from swathbench.platform.home import Home
+from swathbench.platform.options import refuse_unknown
 from swathbench.platform.plugins import DatasetPlugin, ModelPlugin
 from swathbench.platform.registry import Registry
+from swathbench.platform.saliency.corruptions import CLEAN
+from swathbench.platform.study.adapting import adapted_rows
+from swathbench.platform.study.components import Configuration, Model
 from swathbench.platform.study.datasets import load_dataset
 from swathbench.platform.study.entries import Entry, distinct_labels, refuse_too_many
-from swathbench.platform.study.models import Configuration, Model, Only, entry_for_dataset
+from swathbench.platform.study.placing import Only, entry_for_dataset
 from swathbench.platform.study.plan import Plan, Row, SearchSpec, Setting
 from swathbench.platform.study.schema import KEYS, Study
 from swathbench.platform.study.searching import SearchSettings
 from swathbench.platform.tasks import Task, task_named
 
 
-def plan_study(study: Study) -> Plan:
-    """Lists a study's rows and searches."""
+def plan_study(study: Study, home: Home | None = None) -> Plan:
+    """Lists a study's rows and searches. `home` is where an entry's `from_run` is looked for."""
     registry = Registry(study.plugins)
     plugins = [registry.get(ModelPlugin, entry.name) for entry in study.models]
     models = {plugin.name: Model(plugin) for plugin in plugins}
-    entries = [(entry, models[plugin.name]) for entry, plugin in zip(study.models, plugins, strict=True)]
+    if other := next((plugin for plugin in plugins if plugin.task != plugins[0].task), None):
+        raise InputError(
+            f"{plugins[0].name} is for {plugins[0].task} and {other.name} for {other.task}. Make two studies."
+        )
+    entries, trained_with = [], {}
+    for written, plugin in zip(study.models, plugins, strict=True):
+        entry, trained_with[_from_run(written)] = _as_stored(written, models[plugin.name], home)
+        entries.append((entry, models[plugin.name]))
     refuse_unknown([*KEYS, *(name for model in models.values() for name in model.options)], study.forced, "--set")
     task = task_named(plugins[0].task)
     search = SearchSettings.parse(study.search, task.SCORE)
@@ -32,20 +44,28 @@ def plan_study(study: Study) -> Plan:
     known_datasets = [setting.dataset.label for setting in settings] + [
         plugin.name for plugin in registry.all(DatasetPlugin)
     ]
-    tables = {
-        setting: [
-            (entry_for_dataset(entry, model, setting.dataset.label, known_datasets, study.forced), model, seeds)
-            for entry, model in entries
-            if (seeds := _seeds_in(setting, Only.of(entry, model.where), study.seeds, settings))
-        ]
-        for setting in settings
-    }
+    adapts = task.CONDITION == "corruption"
+    known = {"dataset": set(known_datasets), "split": {setting.label for setting in settings}}
+
+    def placed(setting: Setting) -> Iterator[tuple[Entry, Model, list[int]]]:
+        dataset = setting.dataset.label
+        for entry, model in entries:
+            if seeds := Only.of(entry, model.where, known).seeds(study.seeds, dataset=[dataset], split=[setting.label]):
+                forced = {} if _from_run(entry) else study.forced
+                yield entry_for_dataset(entry, model, dataset, known_datasets, forced), model, seeds
+
+    tables = {setting: list(placed(setting)) for setting in settings if not adapts or setting.label == CLEAN}
     final_runs = sum(entry.grid_size * len(seeds) for table in tables.values() for entry, _, seeds in table)
     refuse_too_many(final_runs)
     drafts = {setting: list(_configure(setting, table, study)) for setting, table in tables.items()}
 
-    split_seed = _split_seed(study, search, any(draft[2].space for table in drafts.values() for draft in table))
-    rows = [row for setting, table in drafts.items() for row in _rows(setting, table, split_seed)]
+    def rows_with(split_seed: int | None) -> list[Row]:
+        rows = [row for setting, table in drafts.items() for row in _rows(setting, table, split_seed, trained_with)]
+        return adapted_rows(rows, settings, study, registry) if adapts else rows
+
+    rows = rows_with(study.split_seed)
+    if (split_seed := _split_seed(study, search, any(row.configuration.space for row in rows))) != study.split_seed:
+        rows = rows_with(split_seed)
     if not rows:
         raise InputError("the study has no run: every model's `only` leaves it out.")
     searches = [
@@ -54,7 +74,7 @@ def plan_study(study: Study) -> Plan:
         if row.configuration.space
         for drawn_with in dict.fromkeys(row.split_seeds.values())
     ]
-    refuse_too_many(final_runs + len(searches) * search.trials)
+    refuse_too_many(final_runs + len({spec.key for spec in searches}) * search.trials)
     for model in {spec.row.model for spec in searches}:
         _check_metrics(search, task.trial_metrics(model.plugin), model)
     return Plan(study, rows, searches, search)
@@ -75,18 +95,6 @@ def _settings(study: Study, registry: Registry, task: Task) -> list[Setting]:
     ]
 
 
-def _seeds_in(setting: Setting, only: Only, seeds: list[int], settings: list[Setting]) -> list[int]:
-    for what, wanted, here, known in (
-        ("dataset", only.dataset, setting.dataset.label, {other.dataset.label for other in settings}),
-        ("split", only.split, setting.label, {other.label for other in settings}),
-    ):
-        if misnamed := set(wanted or ()) - known:
-            raise unknown(what, min(misnamed), known, "only")
-        if wanted and here not in wanted:
-            return []
-    return [seed for seed in seeds if only.seed is None or seed in only.seed]
-
-
 _Draft = tuple[Entry, Model, Configuration, list[int]]
 
 
@@ -95,7 +103,7 @@ def _configure(setting: Setting, table: list[tuple[Entry, Model, list[int]]], st
     for entry, model, seeds in table:
         for given in entry.grid():
             configuration = model.configure(given, setting.condition.ceilings(), study.folder)
-            if (mark := digest([entry.label, model.name, _shown(configuration), seeds])) not in seen:
+            if (mark := digest([entry.label, model.name, configuration.shown, seeds, _from_run(entry)])) not in seen:
                 seen.add(mark)
                 yield entry, model, configuration, seeds
 
@@ -107,19 +115,41 @@ def _split_seed(study: Study, search: SearchSettings, searches: bool) -> int | N
     return 0 if searches and not search.per_split and study.split_seed is None else study.split_seed
 
 
-def _rows(setting: Setting, drafts: list[_Draft], split_seed: int | None) -> Iterator[Row]:
+def _from_run(entry: Entry) -> str | None:
+    return str(entry.options["from_run"]).strip() if "from_run" in entry.options else None
+
+
+def _rows(
+    setting: Setting, drafts: list[_Draft], split_seed: int | None, trained_with: Mapping[str | None, int | None]
+) -> Iterator[Row]:
     labels = distinct_labels(
-        [(entry.label or model.name, _shown(configuration), entry.grids) for entry, model, configuration, _ in drafts]
+        [(entry.label or model.name, configuration.shown, entry.grids) for entry, model, configuration, _ in drafts]
     )
-    for label, (_, model, configuration, seeds) in zip(labels, drafts, strict=True):
+    for label, (entry, model, configuration, seeds) in zip(labels, drafts, strict=True):
         label += " [reconstruction]" * (model.plugin.reconstruction and "[reconstruction]" not in label)
-        yield Row(
-            setting, label, model, configuration, {seed: seed if split_seed is None else split_seed for seed in seeds}
-        )
+        # A stored model keeps its split, so that it is not validated on images that it was trained on.
+        drawn_with = trained_with[run_id] if (run_id := _from_run(entry)) else split_seed
+        split_seeds = {seed: seed if drawn_with is None else drawn_with for seed in seeds}
+        yield Row(setting, label, model, configuration, split_seeds, run_id)
 
 
-def _shown(configuration: Configuration) -> Mapping[str, Any]:
-    return plain({**configuration.options, **{name: space.written for name, space in configuration.space.items()}})
+def _as_stored(entry: Entry, model: Model, home: Home | None) -> tuple[Entry, int | None]:
+    """Gives an entry with `from_run` that run's options, and returns the seed of the split that it was trained on."""
+    if "from_run" not in entry.options:
+        return entry, None
+    from swathbench.platform.results.store import Store
+    from swathbench.platform.stored_model import Description
+
+    run_id, store = str(entry.options["from_run"]), Store(home or Home.choose())
+    stored, where = Description.read(store.model(run_id, "model.json")), f"{model.where}, from_run"
+    if stored.task != "saliency" or stored.training:
+        raise InputError(f"{where}: only a saliency model that no adapter helped to train can be adapted.")
+    if stored.model.name != model.name or (stored.model.file and stored.model.code != model.code):
+        raise InputError(f"{where}: run {run_id} trained {stored.model.name}, or other code than {model.name} has now.")
+    if changed := entry.options.keys() & {*model.options, "search", "per_dataset"} - {"precision"}:
+        raise InputError(f"{where}: {min(changed)} was settled by that run. Leave it out.")
+    options = {**stored.values(model.options), "precision": "auto", **entry.options}
+    return replace(entry, options=options), int(store.run(run_id).params["split_seed"])
 
 
 def _check_metrics(search: SearchSettings, available: list[str], model: Model) -> None:

@@ -1,6 +1,6 @@
 """The study: its keys, their types and their defaults."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.options import options_of, resolve
+from swathbench.platform.reports.options import ReportOptions
 from swathbench.platform.study.entries import MOST_RUNS, Entry, Seed, as_list
 
 
@@ -31,17 +32,20 @@ class _Written:
     name: Annotated[str, Field(min_length=1, max_length=200)]
     datasets: Annotated[list[Any], Field(min_length=1)]
     models: Annotated[list[Any], Field(min_length=1)]
-    plugins: list[Path] = ()  # type: ignore[assignment]
+    plugins: list[Path | Callable[..., Any]] = ()  # type: ignore[assignment]
     splits: Annotated[list[Any] | None, Field(min_length=1)] = None
+    adapters: list[Any] | None = None
+    corruptions: list[Any] | None = None
     seeds: Annotated[int, Field(ge=1, le=MOST_RUNS)] | Annotated[list[Seed], Field(min_length=1)] = 1
     split_seed: Seed | None = None
     search: dict[str, Any] | None = None
     resources: dict[str, Any] | None = None
+    report: dict[str, Any] | None = None
     folder: Path = Path()
 
 
 KEYS = options_of(_Written)
-ENTRY_LISTS = ("datasets", "splits", "models")
+ENTRY_LISTS = ("datasets", "splits", "models", "adapters", "corruptions")
 DEFAULT_SPLITS = ("random", "blocks")
 
 
@@ -52,10 +56,12 @@ class Study:
     Attributes:
         name: The MLflow experiment.
         folder: What paths are relative to.
-        plugins: Plugin files.
+        plugins: Plugin files, or decorated classes and functions.
         datasets: Dataset entries.
         splits: Split entries; none means the task's defaults.
         models: Model entries.
+        adapters: Adapter entries, for saliency.
+        corruptions: Corruption entries, for saliency.
         seeds: Each row is run once with each.
         split_seed: Draws the split once with this seed, so that seeds vary only the training.
         search: The `search` section as written.
@@ -67,10 +73,12 @@ class Study:
 
     name: str
     folder: Path
-    plugins: list[Path]
+    plugins: list[Path | Callable[..., Any]]
     datasets: list[Entry]
     splits: list[Entry]
     models: list[Entry]
+    adapters: list[Entry]
+    corruptions: list[Entry]
     seeds: list[int]
     split_seed: int | None
     search: Mapping[str, Any]
@@ -87,15 +95,14 @@ class Study:
         values = resolve(KEYS, given, "study")
         if not values["name"].strip():
             raise InputError("study: the name is blank. Give it one.")
-        datasets, splits, models = ([Entry.parse(item, key) for item in values[key] or []] for key in ENTRY_LISTS)
+        ReportOptions.parse(values["report"] or {})
+        entries = {key: [Entry.parse(item, key) for item in values[key] or []] for key in ENTRY_LISTS}
         seeds, folder = values["seeds"], folder / values["folder"].expanduser()
         return cls(
             name=values["name"].strip(),
             folder=folder,
-            plugins=[folder / path.expanduser() for path in values["plugins"]],
-            datasets=datasets,
-            splits=splits,
-            models=models,
+            plugins=[folder / it.expanduser() if isinstance(it, Path) else it for it in values["plugins"]],
+            **entries,
             seeds=list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds)),
             split_seed=values["split_seed"],
             search=values["search"] or {},

@@ -38,6 +38,9 @@ class _Written:
     seed: Seed = 0
 
 
+SEARCH_KEYS = options_of(_Written)
+
+
 @dataclass(frozen=True)
 class Constraint:
     """A bound on a metric, such as `cost/parameters < 500000`."""
@@ -91,7 +94,7 @@ class SearchSettings:
     @classmethod
     def parse(cls, written: Mapping[str, Any], score: str) -> Self:
         """Checks the section. `score` is the metric that the task validates on after each epoch."""
-        values = resolve(options_of(_Written), written, "search")
+        values = resolve(SEARCH_KEYS, written, "search")
         objectives = tuple(dict.fromkeys(values["objectives"] or [score]))
         constraints = tuple(map(Constraint.parse, values["constraints"]))
         if values["early_stopping"] is None:
@@ -110,5 +113,5 @@ class SearchSettings:
 
 
 def higher_is_better(metric: str) -> bool:
-    """Scores rise and costs fall."""
-    return metric.startswith("val/")
+    """Scores rise; errors and costs fall."""
+    return metric.startswith(("val/", "test/")) and not metric.endswith("/mae")

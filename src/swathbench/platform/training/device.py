@@ -21,6 +21,8 @@ class Device:
     precision: str | None
     threads: int
     team: Team = ALONE
+    shared: bool = False
+    """Whether other trials may be using it."""
 
     @classmethod
     def choose(cls, gpu: bool, precision: str | None, threads: int, team: Team = ALONE) -> Self:
@@ -33,6 +35,15 @@ class Device:
             )
         return cls(
             torch.device("cuda", torch.cuda.current_device()) if gpu else torch.device("cpu"), precision, threads, team
+        )
+
+    @classmethod
+    def here(cls, network: bool, trained_in: str | None) -> Self:
+        """All of this machine, for a stored model. bf16 is kept only where the hardware has it."""
+        from joblib import cpu_count
+
+        return cls.choose(
+            network and torch.cuda.is_available(), "auto" if trained_in == "bf16" else trained_in, cpu_count()
         )
 
     @property
@@ -48,7 +59,7 @@ class Device:
         else:
             cpu = torch.cpu.get_capabilities().get("cpu_name") or "CPU"
             name = f"{cpu}, {self.threads} thread{'s' if self.threads > 1 else ''}"
-        return f"{self.team.size} × {name}" if self.team.size > 1 else name
+        return (f"{self.team.size} × {name}" if self.team.size > 1 else name) + ", shared" * self.shared
 
     def uses_graphs(self, recipe: Recipe) -> bool:
         """Whether to try CUDA graphs."""

@@ -2,54 +2,50 @@
 
 import math
 import random
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from swathbench.platform.cost.memory import peak_memory
 from swathbench.platform.cost.timing import Stopwatch
-from swathbench.platform.jobs import CheckpointFile, Epoch, Steps
+from swathbench.platform.jobs import CheckpointFile, Epoch, Result, Steps
 from swathbench.platform.training.checkpoints import Checkpoints
 from swathbench.platform.training.device import Device
 from swathbench.platform.training.recipe import Recipe
-from swathbench.platform.training.stepper import Stepper, copy_weights
+from swathbench.platform.training.stepper import Objective, Stepper, copy_weights
 
 
-class Problem(Protocol):
+class Problem(Objective, Protocol):
     """What a task supplies to have a network trained."""
 
     def samples(self, rng: np.random.RandomState) -> np.ndarray:
         """One epoch's samples in training order: a row of integers each, such as an index and an augmentation."""
 
-    def loss(self, model: nn.Module, samples: Tensor) -> Tensor:
-        """The mean loss on a batch of those rows. It must not wait for the device."""
-
     def score(self, model: nn.Module) -> float:
         """The validation score; higher is better."""
 
 
-@dataclass(frozen=True)
-class Training:
-    """How a training went. The times are in seconds, and `train_s` includes validation."""
-
-    epochs: list[Epoch]
-    best: Epoch
-    resumed_after: int
-    setup_s: float
-    train_s: float
-
-
 def train(
-    model: nn.Module, problem: Problem, recipe: Recipe, device: Device, seed: int, file: CheckpointFile | None = None
-) -> Steps[Training]:
+    model: nn.Module,
+    problem: Problem,
+    recipe: Recipe,
+    device: Device,
+    seed: int,
+    file: CheckpointFile | None = None,
+    memory: bool = False,
+) -> Steps[Result]:
     """Trains a model, and leaves it with the weights of its earliest best epoch on validation.
 
     All that is random in an epoch is seeded from the epoch's number, so a training that resumes from a checkpoint ends
-    exactly as one that was never interrupted.
+    exactly as one that was never interrupted. With `memory`, the peak of a step is measured while setting up.
     """
     team = device.team
+    if initialise := getattr(model, "initialise", None):
+        initialise()
 
     def batches(epoch: int) -> Tensor:
         samples = problem.samples(np.random.RandomState([seed, epoch]))
@@ -59,8 +55,8 @@ def train(
         return torch.from_numpy(whole.reshape(-1, size, *samples.shape[1:])).to(device.torch_device)
 
     setup, clock = Stopwatch(device.torch_device), Stopwatch(device.torch_device)
-    with setup.running():
-        stepper = Stepper(model, problem.loss, batches(0)[0], recipe, device)
+    with setup.running(), peak_memory(model, device.torch_device) if memory else nullcontext() as peak:
+        stepper = Stepper(model, problem, batches(0)[0], recipe, device)
     best_weights = copy_weights(model)
     checkpoints = Checkpoints(
         file, lambda: {"model": model.state_dict(), "best": best_weights, "optimizer": stepper.state()}, device
@@ -85,7 +81,21 @@ def train(
         yield epochs[-1]
     model.load_state_dict(best_weights)
     model.eval()
-    return Training(epochs, _best(epochs), resumed_after, setup.seconds, clock.seconds)
+    metrics = {
+        "cost/parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "cost/setup_s": setup.seconds,
+        "cost/train_s": clock.seconds,
+        "train/epochs": len(epochs),
+        "train/best_epoch": _best(epochs).number,
+    }
+    metrics |= {"train/resumed_after": resumed_after} if resumed_after else {}
+    return Result(metrics | ({"cost/memory_mib": peak.mib} if peak else {}), epochs)
+
+
+def own_loss(model: nn.Module, inputs: Tensor, targets: Tensor, usual: Callable[[Any, Tensor], Tensor]) -> Tensor:
+    """The model's `training_loss` if it has one, or else the task's usual loss of its output."""
+    own = getattr(model, "training_loss", None)
+    return own(inputs, targets) if own else usual(model(inputs), targets)
 
 
 def seed_everything(*words: int) -> None:

@@ -1,6 +1,6 @@
 """One optimiser step, set up once and then repeated as cheaply as the device allows."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,15 @@ from swathbench.platform.training.device import Device
 from swathbench.platform.training.graphs import capture
 from swathbench.platform.training.recipe import Recipe
 
-Loss = Callable[[nn.Module, Tensor], Tensor]
+
+class Objective(Protocol):
+    """What a step needs of a task."""
+
+    def batch(self, samples: Tensor) -> tuple[Tensor, Tensor]:
+        """The inputs and targets for some rows of samples. It must not wait for the device."""
+
+    def loss(self, model: nn.Module, inputs: Tensor, targets: Tensor) -> Tensor:
+        """The mean loss."""
 
 
 class Stepper:
@@ -19,9 +27,10 @@ class Stepper:
     time holds no compilation, and the optimiser's state exists from the start.
     """
 
-    def __init__(self, model: nn.Module, loss: Loss, example: Tensor, recipe: Recipe, device: Device) -> None:
-        self._loss, self._device, team = loss, device, device.team
-        self._model = team.wrap(model, device.torch_device)
+    def __init__(self, model: nn.Module, objective: Objective, example: Tensor, recipe: Recipe, device: Device) -> None:
+        self._objective, self._device, team = objective, device, device.team
+        self._model, self._own_step = model, getattr(model, "training_step", None)
+        self._loss = None if self._own_step else team.wrap(_Loss(model, objective), device.torch_device)
         if len(example) < team.size:
             raise ValueError(f"a batch of {len(example)} cannot be shared between {team.size} processes")
         # A graph reads its inputs from fixed addresses, so the batch and the rate are copied into these.
@@ -31,6 +40,8 @@ class Stepper:
         self._loss_sum = torch.zeros((), device=device.torch_device)
         self._optimizer = _optimizer(model, recipe, self._rate, device)
 
+        if self._own_step and team.size > 1:
+            self._optimizer.register_step_pre_hook(lambda *_: team.average_gradients(model, self._weight))
         initial = copy_weights(model)
         model.train()
         self._take_step()
@@ -56,13 +67,26 @@ class Stepper:
 
     def _take_step(self) -> None:
         self._optimizer.zero_grad()
+        inputs, targets = self._objective.batch(self._samples)
         with self._device.autocast():
-            loss = self._loss(self._model, self._samples)
+            loss = self._loss(inputs, targets) if self._loss else self._own_step(inputs, targets, self._optimizer)  # type: ignore[misc]
         if self._weight != 1:  # unequal shares still average to the whole batch's gradient
             loss = loss * self._weight
-        loss.backward()
-        self._optimizer.step()
+        if self._loss:
+            loss.backward()
+            self._optimizer.step()
         self._loss_sum += loss.detach()
+
+
+class _Loss(nn.Module):
+    """DistributedDataParallel sees only what is called through it, and a model's own loss is not its `forward`."""
+
+    def __init__(self, model: nn.Module, objective: Objective) -> None:
+        super().__init__()
+        self.model, self._objective = model, objective
+
+    def forward(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        return self._objective.loss(self.model, inputs, targets)
 
 
 def copy_weights(model: nn.Module) -> dict[str, Tensor]:

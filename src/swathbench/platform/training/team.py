@@ -39,6 +39,12 @@ class Team:
         """This process's part of a batch."""
         return batch[self.rank :: self.size]
 
+    def average_gradients(self, model: nn.Module, weight: float) -> None:
+        """Does what the wrapper would, for a model that takes its own steps."""
+        for parameter in model.parameters():
+            if parameter.grad is not None:
+                parameter.grad = self.mean(parameter.grad * weight)
+
     def mean(self, value: Tensor) -> Tensor:
         """Averages a tensor over the processes."""
         if self.size == 1:

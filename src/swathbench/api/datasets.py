@@ -1,0 +1,87 @@
+"""Fetching and inspecting datasets."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from swathbench.api import PathLike
+from swathbench.platform import fetching
+from swathbench.platform.classification.inspection import describe_file, describe_scene
+from swathbench.platform.classification.scene import Scene
+from swathbench.platform.errors import InputError
+from swathbench.platform.home import data_folder
+from swathbench.platform.layout import plain_table
+from swathbench.platform.plugins import DatasetPlugin
+from swathbench.platform.rasters import Raster
+from swathbench.platform.registry import Registry
+from swathbench.platform.saliency.image_set import ImageSet, describe_images
+from swathbench.platform.study.datasets import OWN_FILES, OWN_FOLDERS, load_dataset
+from swathbench.platform.study.entries import Entry
+from swathbench.platform.tasks import Data
+
+
+def fetch(
+    name: str, *, mirrors: Sequence[str] = (), data: PathLike | None = None, plugins: Iterable[PathLike] = ()
+) -> list[Path]:
+    """Downloads a benchmark into the data folder, and returns its files. `mirrors` replace its own addresses."""
+    plugin = Registry(map(Path, plugins)).get(DatasetPlugin, name)
+    return fetching.fetch(plugin, data_folder(data), mirrors, lambda message: print(message, file=sys.stderr))
+
+
+def inspect(
+    target: PathLike,
+    labels: PathLike | None = None,
+    options: Mapping[str, Any] | None = None,
+    *,
+    data: PathLike | None = None,
+    plugins: Iterable[PathLike] = (),
+) -> str:
+    """Describes a file, a dataset, a folder of images and masks, or an image and its labels with `options`."""
+    if labels:
+        entry = Entry(OWN_FILES, str(target), {"image": target, "labels": labels, **(options or {})})
+    elif Path(target).expanduser().is_dir():
+        entry = Entry(OWN_FOLDERS, str(target), {"root": target, **(options or {})})
+    elif is_path(target):
+        if options:
+            raise InputError("options apply to a scene. Give the labels after the image.")
+        return "\n\n".join(map(plain_table, describe_file(Path(target).expanduser()))) + "\n"
+    else:
+        entry = Entry(str(target), None, options or {})
+    loaded: Any = _load(entry, data, plugins)
+    return (
+        plain_table((describe_images if isinstance(loaded, ImageSet) else describe_scene)(str(target), loaded)) + "\n"
+    )
+
+
+def named_raster(name: str, data: PathLike | None) -> Raster:
+    """A registered scene, as if it were a file."""
+    scene = _load(Entry(name), data)
+    if not isinstance(scene, Scene):
+        raise InputError(f"{name} is not a scene.")
+    values, valid = scene.imagery.values, scene.imagery.valid[..., None]
+    raster = Raster.of_array(
+        name, "dataset", values.shape, values.dtype, lambda at: np.where(valid[at], values[at], np.nan)
+    )
+    return replace(raster, georeference=scene.georeference)
+
+
+def named_images(name: str, data: PathLike | None) -> list[Path]:
+    """A registered saliency dataset's test images."""
+    images = _load(Entry(name), data)
+    if not isinstance(images, ImageSet):
+        raise InputError(f"{name} is not a set of images.")
+    return [picture.path for picture in images.test.images]
+
+
+def is_path(target: PathLike) -> bool:
+    """Whether a word names a file or folder rather than a dataset."""
+    path = Path(target).expanduser()
+    return bool(path.suffix) or len(path.parts) > 1 or path.exists()
+
+
+def _load(entry: Entry, data: PathLike | None, plugins: Iterable[PathLike] = ()) -> Data:
+    return load_dataset(entry, Registry(map(Path, plugins)), Path.cwd(), data_folder(data)).data

@@ -1,0 +1,1 @@
+"""Built-in test-time methods, one file each."""

@@ -1,0 +1,77 @@
+"""Our own method for single images, with no backward pass. Its defaults were searched on ORSSD's held-out images.
+
+A moving average of test statistics follows what the stream's images share, such as a sensor's noise. Blending in the
+image's own follows what they do not. Mirrored and turned views of the image steady both, and their logits are averaged.
+"""
+
+from typing import Annotated, Any, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from swathbench.models.adapters._norms import NormAdapter, encoder_or_all, watch_statistics
+from swathbench.platform.plugins import adapter
+
+Share = Annotated[float, Field(ge=0, le=1)]
+_PRIOR_IMAGES = 3
+_VIEWS = (((), 0), ((3,), 1), ((), 2), ((3,), 3), ((), 1), ((3,), 0), ((), 3), ((3,), 2))
+"""The axes to mirror, and the quarter turns that follow."""
+
+
+@adapter(
+    "blended-stats",
+    recipe={"batch_size": 1},
+    space={
+        "momentum": {"loguniform": [0.01, 0.3]},
+        "own": {"uniform": [0, 0.6]},
+        "encoder_only": {"choice": [True, False]},
+    },
+)
+class BlendedStatistics(NormAdapter):
+    """Normalises views of an image by a blend of the stream's statistics and its own. Developed on ORSSD.
+
+    Args:
+        momentum: One image's share in the stream's average. The first images get more, so that it settles soon.
+        own: The image's own share in what it is normalised by.
+        views: How many turns and mirrorings are predicted. The time grows with it.
+        encoder_only: Leave the rest of a model that names its `encoder` alone.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        momentum: Share = 0.05,
+        own: Share = 0.2,
+        views: Literal[1, 2, 4, 8] = 4,
+        encoder_only: bool = True,
+    ) -> None:
+        super().__init__(model)
+        self._momentum, self._own, self._views = momentum, own, _VIEWS[:views]
+        self._seen, self._share = 0, 0.0
+        self._averages: dict[nn.Module, Tensor] = {}
+        watch_statistics(encoder_or_all(model) if encoder_only else model, self._blend)
+
+    def update(self, images: Tensor) -> Tensor:
+        """See `Adapter`."""
+        self._seen += len(images)
+        # The training set counts as a few images.
+        self._share = max(1 - (1 - self._momentum) ** len(images), len(images) / (self._seen + _PRIOR_IMAGES))
+        logits = self.predict(images)
+        self._share = 0.0
+        return logits
+
+    def predict(self, images: Tensor) -> Tensor:
+        """See `Adapter`."""
+        views = [images.flip(mirror).rot90(quarters, (2, 3)) for mirror, quarters in self._views]
+        logits = super().predict(torch.cat(views).contiguous(memory_format=torch.channels_last)).chunk(len(views))
+        upright = [
+            it.rot90(-quarters, (2, 3)).flip(mirror) for it, (mirror, quarters) in zip(logits, self._views, strict=True)
+        ]
+        return torch.stack(upright).mean(0)
+
+    def _blend(self, norm: Any, mean: Tensor, variance: Tensor) -> None:
+        if norm not in self._averages:
+            self._averages[norm] = torch.stack([norm.running_mean, norm.running_var])
+        own = torch.stack([mean, variance])
+        norm.running_mean, norm.running_var = self._averages[norm].lerp_(own, self._share).lerp(own, self._own)

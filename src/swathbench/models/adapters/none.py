@@ -1,0 +1,9 @@
+"""No adaptation."""
+
+from swathbench.platform.plugins import adapter
+from swathbench.platform.saliency.adaptation import Adapter
+
+
+@adapter("none")
+class Unadapted(Adapter):
+    """The model as it was trained. Every study runs it."""

@@ -1,0 +1,133 @@
+"""The checks on a model."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from swathbench.platform.checking.findings import BrokenContractError, Finding, NotApplicableError, findings
+from swathbench.platform.checking.subjects import ENOUGH, ClassifierSubject, DetectorSubject, Subject
+from swathbench.platform.cost.counting import Operations, count_operations
+from swathbench.platform.layout import assignments
+from swathbench.platform.plugins import ModelPlugin
+from swathbench.platform.study.components import Component, Configuration, Model
+from swathbench.platform.training.device import Device
+from swathbench.platform.training.loop import seed_everything
+from swathbench.platform.training.recipe import Recipe
+
+_SMALL_IMAGE = 32
+
+
+def configurations(component: Component) -> tuple[Configuration, Configuration]:
+    """A plugin's defaults, and its search space."""
+    searched = {"search": True} if component.plugin.space else {}
+    return component.configure({}, {}, Path()), component.configure(searched, {}, Path())
+
+
+def counted(operations: Operations) -> str:
+    """Words a count."""
+    if not operations.metrics["cost/macs"]:
+        raise BrokenContractError(
+            "no convolution or matrix product was seen, so its energy would be reported as nothing."
+        )
+    left_out = f"; not counted: {', '.join(sorted(operations.uncounted))}" if operations.uncounted else ""
+    return f"{operations.metrics['cost/macs']:,.0f} MACs for a small sample{left_out}"
+
+
+def same(first: np.ndarray, second: np.ndarray) -> bool:
+    """Equal but for rounding."""
+    return first.shape == second.shape and np.allclose(first, second, rtol=1e-3, atol=1e-4 * np.abs(first).max())
+
+
+class ModelChecks:
+    """Each method is one check. All but the first two use the smallest sizes in the model's space."""
+
+    def __init__(self, plugin: ModelPlugin, device: Device) -> None:
+        self._plugin, self._device = plugin, device
+
+    def run(self) -> Iterator[Finding]:
+        """Makes the checks."""
+        checks = {
+            "options and search space are valid": self._options,
+            "shapes are right": self._shapes,
+            "it can overfit a few samples": self._overfits,
+            "no state is kept between calls": self._stateless,
+            "results do not depend on the batch": self._batch_independent,
+            "weights survive saving and loading": self._round_trip,
+            "operations can be counted": self._countable,
+        }
+        return findings(self._plugin.name, self._plugin.file, checks, vital=2)
+
+    def _build(self, options: Mapping[str, Any], seed: int = 0) -> Subject:
+        seed_everything(seed)
+        kind = DetectorSubject if self._plugin.task == "saliency" else ClassifierSubject
+        return kind(self._model.blueprint, options, seed, self._device)
+
+    def _options(self) -> None:
+        self._model = Model(self._plugin)
+        defaults, searched = configurations(self._model)
+        self._defaults = dict(defaults.options)
+        self._space = {name: it.extremes for name, it in searched.space.items() if not hasattr(Recipe, name)}
+
+    def _shapes(self) -> None:
+        sizes = {name: min(values) for name, values in self._space.items() if all(type(it) is int for it in values)}
+        self._small = self._defaults | sizes
+        variations = [{name: values[at] for name, values in self._space.items()} for at in (0, -1) if self._space]
+        for changes in ({}, *variations):
+            try:
+                subject = self._build(self._defaults | changes)
+                if subject.module and len(single := subject.outputs([0])) != 1:
+                    raise BrokenContractError(f"one sample gave shape {single.shape}. Is there a bare squeeze()?")
+            except Exception as error:
+                error.add_note(f"with {assignments(changes)} from its search space" if changes else "")
+                raise
+            if self._plugin.task == "saliency" and not changes:
+                self._shrink_images()
+        self._subject = self._build(self._small)
+
+    def _shrink_images(self) -> None:
+        """A large network takes seconds for one image of its own size."""
+        try:
+            self._build(self._defaults | {"size": _SMALL_IMAGE})
+        except Exception:  # it takes one size only
+            return
+        self._defaults["size"] = self._small["size"] = _SMALL_IMAGE
+
+    def _overfits(self) -> None:
+        if (share := self._subject.overfit()) < ENOUGH:
+            raise BrokenContractError(
+                f"after training on a few easy samples it gets only {share:.0%} of them right. "
+                "Look for a detach(), a layer that never fires, or an input that is ignored."
+            )
+
+    def _stateless(self) -> None:
+        first = self._subject.outputs([0, 1])
+        self._subject.outputs([2, 3])
+        if not same(first, self._subject.outputs([0, 1])):
+            raise BrokenContractError(
+                "the same input gave two results in evaluation mode. Reset any state, such as a neuron's potential, "
+                "in each call, and make dropout follow self.training."
+            )
+
+    def _batch_independent(self) -> None:
+        if not same(self._subject.outputs([0, 1, 1])[0], self._subject.outputs([3, 2, 0])[2]):
+            raise BrokenContractError(
+                "a sample's result changed with the others in its batch. Look for a mean, reshape or attention "
+                "across the batch axis, or normalisation without stored statistics."
+            )
+
+    def _round_trip(self) -> None:
+        (again := self._build(self._small, seed=1)).restore(self._subject.files())
+        if not same(self._subject.outputs([0, 1]), again.outputs([0, 1])):
+            raise BrokenContractError(
+                "a saved and loaded copy gives other results. Keep every tensor in a parameter or a buffer, and "
+                "layers in an nn.ModuleList rather than a list."
+            )
+
+    def _countable(self) -> str:
+        if not (module := self._subject.module):
+            raise NotApplicableError("an estimator's arithmetic cannot be seen, so its energy is left blank.")
+        with torch.no_grad():
+            return counted(count_operations(module, module, [self._subject.inputs([0])]))

@@ -1,0 +1,1 @@
+"""Tables and figures, rebuilt from the stored runs."""

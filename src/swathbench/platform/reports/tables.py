@@ -1,0 +1,113 @@
+"""Chooses a report's tables, and makes the plain ones: scores, costs, classes and Pareto fronts."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+
+from swathbench.platform.errors import InputError
+from swathbench.platform.layout import Table, assignments
+from swathbench.platform.reports import columns, notes
+from swathbench.platform.reports.adaptation import adaptation_table
+from swathbench.platform.reports.columns import SCORES, Measure, column, published_column, table_of
+from swathbench.platform.reports.published import published_for
+from swathbench.platform.reports.selection import Report
+from swathbench.platform.reports.summary import spread
+from swathbench.platform.reports.sweeps import ablation_table, sweep_table
+from swathbench.platform.results.study_results import RowResults
+from swathbench.platform.text import unguarded
+
+
+def report_tables(report: Report) -> tuple[list[Table], list[str]]:
+    """Returns the tables, and the notes that hold for all."""
+    adapts = report.task == "saliency" and any(
+        len(tables) > 1 or "Adapter" in columns.name_columns(tables[0]) for tables in report.by_dataset
+    )
+    layout = report.options.layout or ("adaptation" if adapts else "comparison")
+    if {"per-class": "classification", "adaptation": "saliency"}.get(layout, report.task) != report.task:
+        raise InputError(f"the {layout} layout is not for {report.task} studies.")
+    tables = []
+    if layout == "adaptation":
+        for of_dataset in report.by_dataset:
+            tables += [adaptation_table(of_dataset, report), *_comparison(of_dataset[0], report)]
+    elif layout == "comparison":
+        tables += [table for rows in report.tables for table in _comparison(rows, report)]
+    else:
+        single: dict[str, Callable[[list[RowResults], Report], Table]]
+        single = {"per-class": _per_class, "sweep": sweep_table, "ablation": ablation_table}
+        tables += [single[layout](rows, report) for rows in report.tables]
+    return tables, notes.general_notes(report, tables)
+
+
+def _comparison(rows: list[RowResults], report: Report) -> Iterator[Table]:
+    names, published, scores = columns.name_columns(rows), report.options.published, SCORES[report.task]
+    patches = [sorted({seed.options["patch"] for seed in row.seeds if "patch" in seed.options}) for row in rows]
+    figures = [("Patch", ["/".join(map(str, it)) for it in patches]), ("Seeds", columns.seeds_column(rows))]
+    figures += [(measure.heading, column(rows, measure)) for measure in scores]
+    figures += [("Published OA", published_column(rows, scores[0]))] * published
+    costs = list(columns.COSTS)
+    if report.task == "classification":
+        figures.append(("OA vs random", _against_random(rows, report)))
+        figures.append((columns.ENERGY.heading, column(rows, columns.ENERGY, deviation=False)))
+        figures += [(measure.heading, column(rows, measure)) for measure in columns.TIMES]
+    else:
+        costs.append(columns.TIMES[0])
+    yield table_of(notes.title(rows), names, figures, notes.facts(rows), notes.table_notes(rows, published))
+    if published and report.task == "saliency" and (others := published_for(report.task, rows[0].table)):
+        cells = [(it.heading, [columns.written(row.figures.get(it.metric), it) for row in others]) for it in scores]
+        sources = [f"From {source}." for source in dict.fromkeys(row.source for row in others)]
+        yield table_of(
+            f"Published for {notes.title(rows)}", {"Model": [row.model for row in others]}, cells, (), sources
+        )
+    cells = [(measure.heading, column(rows, measure, deviation=False)) for measure in costs]
+    if any(any(texts) for _, texts in cells):
+        yield table_of(f"Cost on {notes.title(rows)}", names, cells)
+    fronts = {search.key: row for row in reversed(rows) for search in row.row.searches}
+    yield from (front for row in rows for front in _fronts(row, {key for key, it in fronts.items() if it is row}))
+
+
+def _against_random(rows: Sequence[RowResults], report: Report) -> list[str]:
+    table = rows[0].table
+    randoms = (it for it in report.tables if (it[0].table.dataset, it[0].table.split) == (table.dataset, "random"))
+    there = {} if table.split == "random" else {row.name: spread(row, "test/oa") for row in next(randoms, [])}
+    pairs = [(spread(row, "test/oa"), there.get(row.name)) for row in rows]
+    return [f"{here.mean - other.mean:+.2f}" if here and other else "" for here, other in pairs]
+
+
+def _per_class(rows: list[RowResults], report: Report) -> Table:
+    """A column for each model, as in the FRM-SNN paper's table 4."""
+    names = class_names(rows[0] if rows[0].finished else max(rows, key=lambda row: len(row.finished)))
+    measures = [Measure(name, f"test/class/{code}", 2) for code, (name, _) in names.items()]
+    classes, measures = len(measures), [*measures, *SCORES[report.task], *columns.TIMES, columns.ENERGY]
+    lines = [column(rows, measure, deviation=at >= classes) for at, measure in enumerate(measures)]
+    cited = [published_column(rows, it) if report.options.published else [""] * len(rows) for it in measures]
+    figures = []
+    for at, (row, seeds) in enumerate(zip(rows, columns.seeds_column(rows), strict=True)):
+        figures.append((row.name, [*(line[at] for line in lines), seeds]))
+        figures.append((f"{row.row.model}, published", [*(line[at] for line in cited), ""]))
+    headings = {"Class": [*(measure.heading for measure in measures), "Seeds"]}
+    remarks = notes.table_notes(rows, report.options.published)
+    return table_of(notes.title(rows), headings, figures, notes.facts(rows), remarks)
+
+
+def class_names(row: RowResults) -> dict[int, tuple[str, str]]:
+    """The name and colour of each class code."""
+    if not row.finished:
+        return {}
+    _, *lines = csv.reader(io.StringIO(row.file("classes.csv").decode()))
+    return {int(code): (unguarded(name), colour) for code, name, colour in lines}
+
+
+def _fronts(row: RowResults, keys: set[str]) -> Iterator[Table]:
+    objectives = row.manifest.objectives
+    for search in row.row.searches:
+        if search.key in keys and len(objectives) > 1 and search.outcome and search.outcome.front:
+            cells = [
+                [str(it.number), assignments(it.chosen), *(_figure(it.metrics[name]) for name in objectives)]
+                for it in search.outcome.front
+            ]
+            title = f"Pareto front of {row.name} on {notes.title([row])}, seed {search.split_seed}"
+            yield Table(title, ["Trial", "Options", *objectives], cells, text_columns=2)
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -1,0 +1,68 @@
+"""Whole folders at a time: scoring anyone's maps, and writing corrupted copies of images."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image
+
+from swathbench.platform.errors import InputError
+from swathbench.platform.pictures import Picture, files_in, png, refuse_unmatched
+from swathbench.platform.saliency.corruptions import Corruption
+from swathbench.platform.saliency.metrics import Scores, score_map
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+
+def on_threads(function: Callable[[A], B], items: Iterable[A], threads: int) -> list[B]:
+    """Maps in order. Decoding, filtering and the metrics' kernels all let go of the interpreter."""
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items))
+
+
+def read_maps(maps: Path, masks: Path) -> tuple[list[Picture], list[Picture]]:
+    """Reads every mask with its map. Maps without a mask are passed over."""
+    map_files, mask_files = files_in(maps, "maps"), files_in(masks, "masks")
+    refuse_unmatched(mask_files, map_files, "map")
+    return [Picture.read(map_files[name]) for name in mask_files], list(map(Picture.read, mask_files.values()))
+
+
+def score_pictures(maps: Sequence[Picture], masks: Sequence[Picture], threads: int) -> list[Scores]:
+    """Scores each map at its mask's size."""
+
+    def score(at: int) -> Scores:
+        values, mask = maps[at].grey(), masks[at].mask()
+        if values.shape != mask.shape:
+            values = np.asarray(Image.fromarray(values).resize(mask.shape[::-1], Image.Resampling.BILINEAR))
+        return score_map(values, mask)
+
+    return on_threads(score, range(len(masks)), threads)
+
+
+def output_files(inputs: Sequence[Path], folder: Path) -> list[Path]:
+    """Makes a folder for a PNG of each input. Files of those names may be images or masks, and are refused."""
+    files = [folder / f"{file.stem}.png" for file in inputs]
+    names = {file.stem.casefold() for file in files}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if taken := next((file for file in folder.iterdir() if file.stem.casefold() in names), None):
+            raise InputError(f"{taken} already exists. Choose an empty folder, so that nothing is overwritten.")
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}.") from None
+    return files
+
+
+def write_corrupted(
+    images: Sequence[Path], corruption: Corruption, folder: Path, white: int | None, threads: int
+) -> list[Path]:
+    """Writes, without loss, the pixels that a study's models are given."""
+    files = output_files(images, folder)
+    on_threads(
+        lambda at: files[at].write_bytes(png(corruption(Picture.read(images[at], white).rgb()))),
+        range(len(files)),
+        threads,
+    )
+    return files

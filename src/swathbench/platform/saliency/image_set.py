@@ -1,0 +1,146 @@
+"""A saliency dataset: pairs of image and mask for training and for testing."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from PIL import Image
+
+from swathbench.platform.errors import InputError
+from swathbench.platform.hashing import digest
+from swathbench.platform.layout import Table
+from swathbench.platform.pictures import Picture, files_in, refuse_unmatched, square
+
+_THUMBNAIL = 16
+# Saving a JPEG again moves a thumbnail's pixel, or the mean of 4×4 pixels, by less than these.
+_THUMBNAIL_TOLERANCE, _DETAIL_TOLERANCE = 4, 16
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Images and their masks, in one order."""
+
+    images: Sequence[Picture]
+    masks: Sequence[Picture]
+
+    @classmethod
+    def read(cls, files: Iterable[tuple[Path, Path]], white: int | None) -> Self:
+        """Reads pairs of files and checks their sizes."""
+        pairs = [(Picture.read(image, white), Picture.read(mask)) for image, mask in files]
+        for image, mask in pairs:
+            if image.size != mask.size:
+                sizes = ["×".join(map(str, picture.size)) for picture in (image, mask)]
+                raise InputError(f"{image.path} is {sizes[0]}, but its mask {mask.path} is {sizes[1]}.")
+        return cls([image for image, _ in pairs], [mask for _, mask in pairs])
+
+    def take(self, positions: Iterable[int]) -> "Pairs":
+        """Some of the pairs."""
+        chosen = list(positions)
+        return Pairs([self.images[at] for at in chosen], [self.masks[at] for at in chosen])
+
+
+@dataclass(frozen=True)
+class Photos:
+    """All that a trial is sent of a dataset: no test mask is among it."""
+
+    train: Pairs
+    test: Sequence[Picture]
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the files' content."""
+        return digest([self.test[0].white, *map(content_digest, (self.train.images, self.train.masks, self.test))])
+
+
+class ImageSet:
+    """Photographs with masks of their salient objects. A saliency dataset plugin returns one.
+
+    A training image that shows the same as a test image is dropped, and named in `notes`.
+
+    Args:
+        train: Pairs of an image file and its mask file. A tenth of them validate.
+        test: Likewise.
+        white: The value that means white in 16-bit images, if it is not 65535.
+        credit: Whom the tables credit for the data.
+    """
+
+    def __init__(
+        self,
+        train: Iterable[tuple[Path, Path]],
+        test: Iterable[tuple[Path, Path]],
+        *,
+        white: int | None = None,
+        credit: str = "",
+    ) -> None:
+        training, self.test, self.credit = Pairs.read(train, white), Pairs.read(test, white), credit
+        twins = _duplicates(training.images, self.test.images)
+        kept = training.take(at for at in range(len(training.images)) if at not in twins)
+        if len(kept.images) < 3 or not self.test.images:
+            raise InputError("it needs a test image, and three training images that are not test images too.")
+        self.photos = Photos(kept, self.test.images)
+        named = ", ".join(f"{training.images[at].path.name} = {twin.path.name}" for at, twin in list(twins.items())[:5])
+        self.notes = [f"Training images dropped as copies of test images: {len(twins)} ({named})."] * bool(twins)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the files' content."""
+        return digest([self.photos.digest, self.truth])
+
+    @cached_property
+    def truth(self) -> str:
+        """A hash of the test masks, by which maps from outside find their table."""
+        return content_digest(self.test.masks)
+
+
+def describe_images(name: str, images: ImageSet) -> Table:
+    """Tells how each part was read."""
+    rows = []
+    for part, pairs in (("train", images.photos.train), ("test", images.test)):
+        sides, shares = [side for it in pairs.images for side in it.size], [mask.mask().mean() for mask in pairs.masks]
+        figures = len(shares), f"{min(sides)}–{max(sides)}", f"{np.mean(shares):.1%}", shares.count(0)
+        rows.append([part, str(pairs.images[0].path.parent), str(pairs.masks[0].path.parent), *map(str, figures)])
+    header = ["Part", "Images", "Masks", "Pairs", "Sides", "Foreground", "Empty masks"]
+    return Table(name, header, rows, notes=images.notes, text_columns=3)
+
+
+def paired_files(images: Path, masks: Path) -> list[tuple[Path, Path]]:
+    """Pairs two folders' files by name. An image without a mask, or a mask without an image, is refused."""
+    image_files, mask_files = files_in(images, "images"), files_in(masks, "masks")
+    refuse_unmatched(image_files, mask_files, "mask")
+    refuse_unmatched(mask_files, image_files, "image")
+    return [(file, mask_files[name]) for name, file in image_files.items()]
+
+
+def content_digest(pictures: Iterable[Picture]) -> str:
+    """Hashes files in their order."""
+    return digest([hashlib.sha256(picture.content).hexdigest() for picture in pictures])
+
+
+def _duplicates(train: Sequence[Picture], test: Sequence[Picture]) -> dict[int, Picture]:
+    """Finds, by position, the training images that equal a test image but for their file format."""
+    sized, train_sizes = defaultdict(list), [picture.size for picture in train]
+    for picture in test:
+        sized[picture.size].append(picture)
+    thumbnails = {size: np.stack(list(map(_thumbnail, sized[size]))) for size in sized.keys() & set(train_sizes)}
+    found = {}
+    for at, (picture, size) in enumerate(zip(train, train_sizes, strict=True)):
+        if size in thumbnails:
+            distances = np.abs(thumbnails[size] - _thumbnail(picture)).mean(axis=1)
+            for other in np.argsort(distances)[:3]:
+                if distances[other] < _THUMBNAIL_TOLERANCE and _alike(picture, sized[size][other]):
+                    found[at] = sized[size][other]
+    return found
+
+
+def _thumbnail(picture: Picture) -> np.ndarray:
+    return square(picture.rgb(4 * _THUMBNAIL), _THUMBNAIL).astype(np.int16).ravel()
+
+
+def _alike(first: Picture, second: Picture) -> bool:
+    one, other = (np.asarray(Image.fromarray(it.rgb()).convert("L").reduce(4), np.int16) for it in (first, second))
+    return bool(np.abs(one - other).max() < _DETAIL_TOLERANCE)
