@@ -19,7 +19,8 @@ test: setup
 	$(BIN)/pytest -m 'not slow' -n 2 --dist worksteal
 
 test-full: setup
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -n 2 --dist worksteal --ignore tests/end_to_end
+	$(BIN)/pytest -m slow tests/end_to_end
 
 lint: setup
 	$(BIN)/ruff check .

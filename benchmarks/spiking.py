@@ -3,7 +3,7 @@
 Needs `pip install --no-deps spikingjelly==2.0.0 loguru`. Runs on a GPU if there is one. swathbench's training step and
 inference are the ones that `run` uses, cutting patches from the scene included; the others are handed ready patches.
 SpikingJelly has no fused AAD, so it gets its own ATan surrogate, which costs it the same. On a CPU it
-gets swathbench's allocator settings too.
+gets swathbench's allocator settings too. A peer classifies a scene patch by patch, at its one rate.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import statistics
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +36,10 @@ PEER_INFERENCE_BATCH = 1024 if GPU else 64
 PATCHES = 8192 if GPU else 128
 STEPS_TIMED = 20 if GPU else 1
 
-Contender = tuple[Callable[[], object], Callable[[], object]]
-"""Takes STEPS_TIMED training steps; classifies PATCHES patches."""
+SCENE_SIDE = 145 if GPU else 29
+
+Contender = tuple[Callable[[], object], ...]
+"""Takes STEPS_TIMED training steps; classifies PATCHES patches; and, if it has a way of its own, a whole scene."""
 
 
 class PeerNetwork(nn.Module):
@@ -162,6 +165,7 @@ def peer(network: nn.Module, patch: int, tuned: bool, compiled: bool = False) ->
     def train() -> None:
         if "step" not in prepared:
             prepared["step"] = graphed(step) if tuned and GPU else step
+        network.train()
         for _ in range(STEPS_TIMED):
             prepared["step"]()
 
@@ -192,14 +196,26 @@ def product(steps: int, patch: int, width: int) -> Contender:
     network = Network(setting, rng.standard_normal((145, 145, BANDS)).astype(np.float32))
     problem = PatchProblem(network, pixels, pixels)
     batches = torch.from_numpy(problem.samples(rng).reshape(STEPS_TIMED, BATCH, -1)).to(DEVICE.torch_device)
-    stepper = Stepper(network.module, problem.loss, batches[0], Recipe.among(options), DEVICE)
+    stepper = Stepper(network.module, problem, batches[0], Recipe.among(options), DEVICE)
     scattered = rng.permutation(145 * 145)[:PATCHES]
 
-    def infer() -> None:
-        network.module.eval()
-        network.predict(scattered)
+    scene = np.arange(145 * 145).reshape(145, 145)[:SCENE_SIDE, :SCENE_SIDE].ravel()
 
-    return lambda: stepper.epoch(batches, [0.0085] * STEPS_TIMED), infer
+    def infer(index: np.ndarray) -> None:
+        network.module.eval()
+        network.predict(index)
+
+    return lambda: stepper.epoch(batches, [0.0085] * STEPS_TIMED), lambda: infer(scattered), lambda: infer(scene)
+
+
+def peak_mib(call: Callable[[], object]) -> float:
+    """The most that PyTorch's allocator holds: on a GPU so far, and on a CPU what a call adds."""
+    if GPU:
+        return torch.cuda.max_memory_allocated() / 2**20
+    with torch.profiler.profile(profile_memory=True) as profile:
+        call()
+    events = sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns())
+    return max(accumulate(event.nbytes() for event in events if event.name() == "[memory]")) / 2**20
 
 
 def median_seconds(call: Callable[[], object]) -> float:
@@ -236,14 +252,16 @@ def main() -> None:
             torch.cuda.reset_peak_memory_stats()
         with DEVICE.configured() if name == "swathbench" or (not GPU and name != "plain-loop") else nullcontext():
             start = time.perf_counter()
-            train, infer = contenders[name](given.steps, given.patch, given.width)
+            train, infer, *whole = contenders[name](given.steps, given.patch, given.width)
             train()
             setup = time.perf_counter() - start
             step_ms = 1000 * median_seconds(train) / STEPS_TIMED
-            memory = f"{torch.cuda.max_memory_allocated() / 2**20:6,.0f} MiB  " if GPU else ""
+            memory = peak_mib(train) if GPU else 0
             rate = PATCHES / median_seconds(infer)
-        print(f"{name:22} step {step_ms:8.2f} ms  {memory}{rate:8,.0f} patches/s  set-up {setup:5.1f} s", flush=True)
-        del train, infer
+            scene_rate = SCENE_SIDE**2 / median_seconds(whole[0]) if whole else rate
+        rates = f"{rate:8,.0f} patches/s  {scene_rate:8,.0f} pixels/s of a scene"
+        print(f"{name:22} step {step_ms:8.2f} ms  {memory or peak_mib(train):6,.0f} MiB  {rates}  set-up {setup:.1f} s")
+        del train, infer, whole
 
 
 if __name__ == "__main__":

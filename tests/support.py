@@ -14,6 +14,7 @@ import swathbench
 ROOT = Path(__file__).parents[1]
 PLUGINS = Path(__file__).parent / "plugins"
 COMMAND = [sys.executable, "-m", "swathbench"]
+PIP = [sys.executable, "-m", "pip", "--quiet"]
 FIELD = {"name": "field", "image": "image.npy", "labels": "labels.npy"}
 
 

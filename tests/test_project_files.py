@@ -1,12 +1,14 @@
 import re
+import shutil
 import subprocess
+import zipfile
 from importlib.metadata import requires
 
 import pytest
 from packaging.requirements import Requirement
 from ruamel.yaml import YAML
 
-from support import ROOT, plan
+from support import PIP, ROOT, plan
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -30,6 +32,17 @@ def test_cluster_file_passes_rays_schema_and_is_closed_to_the_world():
     pins = dict(re.findall(r"(\w+)(?:\[\w+\])?==([\d.]+)", everything))
     assert pins.keys() == {"ray", "mlflow", "optuna", "torch"}
     assert all(version in allowed[name] for name, version in pins.items())
+
+
+@pytest.mark.slow
+def test_the_wheel_holds_every_file_of_the_package(tmp_path):
+    shutil.copytree(ROOT / "src", tmp_path / "src", ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, tmp_path)
+    expected = {it.relative_to(tmp_path / "src").as_posix() for it in (tmp_path / "src").rglob("*") if it.is_file()}
+    subprocess.run([*PIP, "wheel", "--no-deps", "--no-build-isolation", "."], cwd=tmp_path, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert expected - set(wheel.namelist()) == set()
 
 
 def test_slurm_example_parses():

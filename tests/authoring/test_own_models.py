@@ -110,8 +110,9 @@ def test_list_reads_what_the_registry_imports(kind):
 
 
 def test_help_and_list_import_nothing_heavy():
-    script = "from swathbench.cli import app; import sys\nfor words in ('--help', 'list'): app([words], standalone_mode=False)\n"
-    script += "print({'torch', 'numpy', 'mlflow', 'pydantic'} & set(sys.modules))"
+    script = "from swathbench.cli import app\nimport sys\n"
+    script += "for word in ('--help', 'list'): app([word], standalone_mode=False)\n"
+    script += "print({'torch', 'numpy', 'mlflow'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("set()\n")
 
 

@@ -10,7 +10,7 @@ from swathbench.platform.study.components import Model
 
 from support import run_here, study
 
-PLUGINS = {plugin.name: plugin for plugin in Registry().all(ModelPlugin)}
+PLUGINS = {plugin.name: plugin for plugin in Registry().all(ModelPlugin) if plugin.task == "classification"}
 NETWORKS = [name for name, plugin in PLUGINS.items() if plugin.network and not name.startswith("frm-snn-")]
 SCENES = {"IP": (200, 16), "PU": (103, 9), "HC": (274, 16), "HU": (144, 15)}
 

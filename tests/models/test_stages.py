@@ -10,7 +10,7 @@ from spiking_support import GPU, neurons, triton_everywhere
 from torch import nn
 
 from swathbench.models.frm_snn import FrmSnn
-from swathbench.models.spiking import LIF, Neuron, Stage, StepNorm
+from swathbench.models.spiking import LIF, Neuron, Stage, StepNorm, events
 from swathbench.models.spiking.overlap import Convolution
 from swathbench.platform.training.device import Device
 
@@ -86,6 +86,43 @@ def test_fused_product_in_bf16(ending):
 def test_the_whole_network_fused_equals_plain():
     torch.manual_seed(1)
     compare(FrmSnn(3, 4, 5, steps=4, width=8, threshold=0.8137), [torch.randint(-8, 9, (3, 3, 5, 5)) / 2])
+
+
+@given(
+    seed=st.integers(0, 99),
+    kernels=st.lists(st.sampled_from([1, 3, 5]), min_size=1, max_size=3),
+    groups=st.sampled_from([1, 2]),
+    inputs=st.sampled_from([16, 48, 80]),
+    outputs=st.sampled_from([16, 32, 48, 64, 128]),
+    shape=st.tuples(st.integers(1, 9), st.integers(1, 9), st.integers(1, 9)),
+    density=st.sampled_from([0, 0.2, 1]),
+)
+def test_convolving_events_equals_convolving(seed, kernels, groups, inputs, outputs, shape, density):
+    torch.manual_seed(seed)
+    sizes = inputs * groups, outputs * groups
+    layers = nn.ModuleList(nn.Conv2d(*sizes, it, padding=it // 2, groups=groups, bias=False) for it in kernels)
+    values = torch.randn(shape[0], sizes[0], *shape[1:])
+    values = (values * (torch.rand_like(values) < density)).requires_grad_()
+    assert events.suits(values, layers)
+    got, expected = events.convolve(values, layers), torch.cat([layer(values) for layer in layers], dim=1)
+    upstream = torch.randn_like(expected)
+    gradients = [torch.autograd.grad(it, [values, *layers.parameters()], upstream) for it in (got, expected)]
+    torch.testing.assert_close([got, *gradients[0]], [expected, *gradients[1]], atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"bias": True}, {"stride": 2}, {"padding": 0}, {"dilation": 2}, {"padding_mode": "reflect"}, {"groups": 2}],
+    ids=str,
+)
+def test_other_convolutions_are_left_to_pytorch(changes):
+    convolution = nn.Conv2d(16, 16, 3, **{"padding": 1, "bias": False} | changes)
+    assert not events.suits(torch.zeros(1, 16, 4, 4), [convolution])
+
+
+def test_the_pools_gradient():
+    spikes = torch.randn(2, 3, 5, 4, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(Stage(nn.Identity(), nn.Identity(), readout="pooled"), spikes)
 
 
 def test_convolution_in_parts_has_the_right_gradients():

@@ -39,7 +39,16 @@ def test_a_run_records_all_that_is_needed_to_trust_it(home):
     }
     assert [point.step for point in client_of(home).get_metric_history(run.info.run_id, "epoch/loss")] == [1, 2, 3]
     files = {file.path for file in client_of(home).list_artifacts(run.info.run_id)}
-    assert files == {"classes.csv", "confusion.csv", "map.npy", "map.png", "model", "split"}
+    assert files == {
+        "classes.csv",
+        "confusion.csv",
+        "map.npy",
+        "map.png",
+        "model",
+        "operations.json",
+        "scene.png",
+        "split",
+    }
 
 
 def test_only_what_is_missing_runs_in_this_study_or_another(home):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from swathbench import InputError
-from swathbench.platform.study.loading import built_in_studies, parse_overrides
+from swathbench.platform.study.loading import parse_overrides
 
 from support import plan, study
 
@@ -88,6 +88,10 @@ def test_bad_set(project, word, message):
         plan(study("tiny"), parse_overrides([word]))
 
 
-@pytest.mark.parametrize("name", built_in_studies())
-def test_built_in_studies_expand(name):
-    assert plan(name).rows
+def test_a_study_as_people_type_it(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project))
+    lines = ["name: Étude", "plugins: [~/tiny.py]", "datasets: [Indian-Pines]", "splits: [RANDOM]", "models: [Tiny]"]
+    (project / "étude.yaml").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    typed = plan("~/étude.yaml")
+    assert typed.study.name == "Étude"
+    assert typed.runs[0].key == plan(study("tiny", datasets=["indian-pines"], splits=["random"])).runs[0].key

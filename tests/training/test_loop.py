@@ -23,12 +23,15 @@ class Regression:
     def samples(self, rng):
         return rng.permutation(50)
 
-    def loss(self, model, samples):
-        return (model(self.x[samples]).squeeze(1) - self.x[samples].sum(1)).square().mean()
+    def batch(self, samples):
+        return self.x[samples], self.x[samples].sum(1)
+
+    def loss(self, model, inputs, targets):
+        return (model(inputs).squeeze(1) - targets).square().mean()
 
     def score(self, model):
         self.calls += 1
-        return self.scores[self.calls - 1] if self.scores else -self.loss(model, torch.arange(50)).item()
+        return self.scores[self.calls - 1] if self.scores else -self.loss(model, *self.batch(torch.arange(50))).item()
 
 
 def network(device, *extra):
@@ -66,7 +69,7 @@ def test_training_equals_a_textbook_loop(name, make, device):
     for epoch in range(1, 6):
         for batch in np.random.RandomState([3, epoch]).permutation(50)[:48].reshape(3, 16):
             optimizer.zero_grad()
-            problem.loss(textbook, batch).backward()
+            problem.loss(textbook, *problem.batch(batch)).backward()
             optimizer.step()
         schedule.step()
     torch.testing.assert_close(ours.state_dict(), textbook.state_dict(), rtol=1e-3, atol=1e-4)
@@ -108,14 +111,14 @@ def test_a_resumed_training_ends_exactly_as_an_uninterrupted_one(tmp_path, devic
     for _ in range(4):
         next(interrupted)
     resumed = finish(steps_of(model := network(device, nn.Dropout(0.3)), recipe, device, file=file))
-    assert (resumed.resumed_after, resumed.epochs) == (4, whole.epochs)
+    assert (resumed.metrics["train/resumed_after"], resumed.epochs) == (4, whole.epochs)
     torch.testing.assert_close(model.state_dict(), expected.state_dict(), rtol=0, atol=0)
 
 
 def test_a_damaged_checkpoint_means_a_fresh_start(tmp_path):
     (tmp_path / "state").write_bytes(b"cut short")
     file = CheckpointFile(str(tmp_path), "state", 0, False)
-    assert finish(steps_of(network("cpu"), Recipe(epochs=2), "cpu", file=file)).resumed_after == 0
+    assert "train/resumed_after" not in finish(steps_of(network("cpu"), Recipe(epochs=2), "cpu", file=file)).metrics
 
 
 class OnTheHost(nn.Module):

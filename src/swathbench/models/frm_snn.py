@@ -14,7 +14,7 @@ The authors' code departs from their text. The defaults follow the code, and the
 """
 
 from itertools import cycle, islice
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, cast
 
 import torch
 from pydantic import Field
@@ -104,6 +104,7 @@ class FrmSnn(nn.Module):
     ) -> None:
         super().__init__()
         self.smoothing = smoothing
+        self.local_radius = 1 + (max(map(max, _KERNELS[kernels][0])) // 2 if 1 in modules else 0)
         spiking = activation == "lif"
         neuron = Neuron(decay, 1 - decay, threshold, fire_at_threshold, reset, SURROGATES[surrogate])
         gain = gain or (5.0 if spiking else 1.0)
@@ -154,6 +155,15 @@ class FrmSnn(nn.Module):
     def forward(self, patches: Tensor) -> Tensor:
         """Classifies patches."""
         return self.head(self.features(patches.contiguous(memory_format=torch.channels_last)).flatten(1))
+
+    def local(self, patches: Tensor) -> Tensor:
+        """All that comes before the first pool."""
+        stem, module, widening = cast(Any, self.features[:3])
+        return widening.unread(module(stem(patches.contiguous(memory_format=torch.channels_last))))
+
+    def rest(self, pooled: Tensor) -> Tensor:
+        """All that comes after it."""
+        return self.head(self.features[3:](pooled).flatten(1))
 
     def training_loss(self, patches: Tensor, classes: Tensor) -> Tensor:
         """Cross-entropy."""

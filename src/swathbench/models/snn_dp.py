@@ -8,7 +8,7 @@ Liu, Cao, Li, Zhang and Zhou, IEEE TGRS 2022, after the authors' code (Katherine
 - The code configures Pavia University only. Its 20 components, patch and T are the defaults for every scene.
 """
 
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import torch
 from pydantic import Field
@@ -36,6 +36,8 @@ class SnnDp(nn.Module):
         steps: Time steps, T.
         surrogate: The spike's surrogate gradient.
     """
+
+    local_radius = 4
 
     def __init__(
         self,
@@ -72,6 +74,15 @@ class SnnDp(nn.Module):
     def forward(self, patches: Tensor) -> Tensor:
         """Classifies patches."""
         return self.head(self.features(self.pad(patches).contiguous(memory_format=torch.channels_last)).flatten(1))
+
+    def local(self, patches: Tensor) -> Tensor:
+        """All that comes before the first pool."""
+        stem, module, widening = cast(Any, self.features[:3])
+        return widening.unread(module(stem(patches.contiguous(memory_format=torch.channels_last))))
+
+    def rest(self, pooled: Tensor) -> Tensor:
+        """All that comes after it."""
+        return self.head(self.features[3:](pooled).flatten(1))
 
 
 class _Split(nn.Module):

@@ -40,8 +40,8 @@ class Table:
 
 def plain_table(table: Table) -> str:
     """Lays a table out for a terminal. No cell is ever cut."""
-    columns = map(_starred, zip(table.header, *table.rows, strict=True))
-    header, *rows = aligned(list(zip(*columns, strict=True)), table.text_columns)
+    columns = list(map(_starred, zip(table.header, *table.rows, strict=True)))
+    header, *rows = aligned(list(zip(*columns, strict=True)) or [[]], table.text_columns)
     rule = ["─" * cell_len(cell) for cell in header]
     lines = ["  ".join(cells).rstrip() for cells in (header, rule, *rows)]
     return "\n".join(filter(None, map(one_line, [table.title, *table.facts, *lines, *table.notes])))

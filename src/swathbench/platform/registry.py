@@ -102,7 +102,8 @@ def importing_from(folder: Path | None) -> Iterator[None]:
         yield
         return
     # One that the program imported earlier would hide an edit, and would travel by name.
-    hidden = {name: sys.modules.pop(name) for name in [it for it in sys.modules if _lives_in(it, folder)]}
+    beside = {name for name in list(sys.modules) if "." not in name and _lives_in(name, folder)}
+    hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in beside}
     before, writes_bytecode = set(sys.modules), sys.dont_write_bytecode
     sys.path.append(str(folder))
     sys.dont_write_bytecode = True  # cached bytecode misses an edit of equal length made within a second

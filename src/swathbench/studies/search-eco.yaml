@@ -10,15 +10,16 @@ models:
     head_gain: 1
     optimizer: adamw
     schedule: cosine
-    epochs: 30
+    epochs: 36
+    refit_epochs: 12
     map: labelled
-    lr: {loguniform: [0.005, 0.04]}
-    steps: {choice: [1, 2]}
-    width: {choice: [24, 32]}
-    patch: {choice: [13, 15, 17]}
-    smoothing: {uniform: [0, 0.2]}
-    flips: {choice: [false, true]}
+    steps: 2
+    lr: {loguniform: [0.008, 0.04]}
+    weight_decay: {loguniform: [1e-3, 0.2]}
+    width: {choice: [32, 48]}
+    patch: {choice: [13, 15]}
+    smoothing: {uniform: [0.05, 0.2]}
 # A split that none of the ten seeds 0 to 9 draws.
 split_seed: 100
 seeds: [100]
-search: {trials: 14, constraints: [cost/energy_uj < 65], early_stopping: true, parallel: 1}
+search: {trials: 12, constraints: [cost/energy_uj < 65], early_stopping: true, parallel: 1}

@@ -3,7 +3,9 @@
 numba has no bf16, so those tensors arrive as 16-bit integers and are widened in the kernel.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -20,6 +22,7 @@ DTYPES = (torch.float32, torch.float64, torch.bfloat16)
 
 _RUN = 2048
 _GATE, _FIRED = 1, 2
+_STEPS_IN_A_BYTE = 4
 
 
 def _widen(stored: Any) -> Any:
@@ -70,10 +73,12 @@ def _forward_run(
             potential[i] = (zero if to_rest else charged - threshold) if fired else charged
             before_reset[i] = charged
         if len(bits):
-            kept = bits[step, start:end]
+            kept, place = bits[step // _STEPS_IN_A_BYTE, start:end], np.uint8(4 ** (step % _STEPS_IN_A_BYTE))
+            earlier, gate, spike = np.uint8(place - 1), np.uint8(_GATE * place), np.uint8(_FIRED * place)
             for i in range(end - start):
                 distance = abs(before_reset[i] - threshold)
-                kept[i] = _GATE * ((distance > low) & (distance <= high)) + _FIRED * (before_reset[i] > fire_above)
+                pair = gate * ((distance > low) & (distance <= high)) + spike * (before_reset[i] > fire_above)
+                kept[i] = (kept[i] & earlier) | pair
         if len(excess):
             saved = excess[step, start:end]
             for i in range(end - start):
@@ -93,18 +98,19 @@ def _backward_run(
 ) -> None:
     decay, gain, height, reset_slope = known[0], known[1], known[6], known[7]
     zero, one = known.dtype.type(0), known.dtype.type(1)
-    cut = np.uint8(_FIRED if to_rest else 0)
     carried = np.zeros(end - start, known.dtype)
     total = np.zeros(end - start, known.dtype)
     gated = np.empty(end - start, known.dtype)
     for step in range(steps - 1, -1, -1):
-        above, kept = upstream[step, start:end], bits[step, start:end]
+        above, kept = upstream[step, start:end], bits[step // _STEPS_IN_A_BYTE, start:end]
+        place = 4 ** (step % _STEPS_IN_A_BYTE)
+        gate, cut = np.uint8(_GATE * place), np.uint8(_FIRED * place if to_rest else 0)
         if len(slopes):
             slope = slopes[step, start:end]
         else:
             slope = gated
             for i in range(end - start):
-                gated[i] = height if kept[i] & _GATE else zero
+                gated[i] = height if kept[i] & gate else zero
         for i in range(end - start):
             survives = decay * carried[i] * (one - reset_slope * slope[i])
             carried[i] = (zero if kept[i] & cut else survives) + slope[i] * _widen(above[i])
@@ -124,7 +130,8 @@ class _Neurons(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, current: Tensor, neuron: Neuron, steps: int, keep: bool) -> Tensor:
         spikes = current.new_empty(steps, current.shape[1])
-        bits, excess = torch.empty(spikes.shape if keep else (0, 0), dtype=torch.uint8), None
+        packed = (math.ceil(steps / _STEPS_IN_A_BYTE), current.shape[1]) if keep else (0, 0)
+        bits, excess = torch.empty(packed, dtype=torch.uint8), None
         if keep and not isinstance(neuron.surrogate, Gate):
             excess = torch.empty_like(spikes, dtype=torch.promote_types(current.dtype, torch.float32))
         _launch(_forward, neuron, current, spikes, bits, excess)
@@ -144,9 +151,16 @@ class _Neurons(torch.autograd.Function):
 def _launch(kernel: Any, neuron: Neuron, first: Tensor, *others: Tensor | None) -> None:
     state_type = np.float64 if first.dtype == torch.float64 else np.float32
     arrays = [np.empty((0, 0), state_type) if tensor is None else _array(tensor) for tensor in (first, *others)]
+    with on_torch_threads():
+        kernel(*arrays, np.array(constants(neuron, state_type), state_type), neuron.reset == "rest")
+
+
+@contextmanager
+def on_torch_threads() -> Iterator[None]:
+    """Gives numba's kernels as many threads as PyTorch has."""
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-    kernel(*arrays, np.array(constants(neuron, state_type), state_type), neuron.reset == "rest")
+    yield
     if torch.get_num_threads() != threads:  # numba shares PyTorch's OpenMP pool, and resizes it when it starts
         torch.set_num_threads(threads)
 

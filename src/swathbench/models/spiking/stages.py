@@ -15,7 +15,8 @@ class Stage(nn.Module):
     """Synapses, a normalisation, neurons and a readout, on [T·B, C, H, W].
 
     On a GPU, all but a spatial convolution runs as one kernel, so currents and spikes that nothing else reads never
-    reach memory. A hook on any part selects the plain form, so that it sees what it expects.
+    reach memory. On a CPU, a convolution visits only its non-zero inputs. A hook on any part selects the plain form, so
+    that it sees what it expects.
 
     Args:
         synapses: Turns the input into currents.
@@ -46,18 +47,38 @@ class Stage(nn.Module):
             source = inputs.to(torch.get_autocast_dtype("cuda")) if torch.is_autocast_enabled("cuda") else inputs
             if gpu_kernels(source, source[:, 0].numel() * max(len(weight), source.shape[1])):
                 return self._fused(gpu, source, weight, None, shortcut)
-        current, norm = self.synapses(inputs), self.norm
+        current, norm = self._currents(inputs), self.norm
         if fusable and (gpu := gpu_kernels(current, current.numel())):
             if norm is not None and (not _is_plain_norm(norm) or self.neurons.constant):
                 current, norm = norm(current), None
             return self._fused(gpu, current, None, norm, shortcut)
         return self._read_out(self.neurons(current if norm is None else norm(current)), shortcut)
 
+    def unread(self, inputs: Tensor) -> Tensor:
+        """The spikes before the readout."""
+        current = self._currents(inputs)
+        return self.neurons(current if self.norm is None else self.norm(current))
+
+    def _currents(self, inputs: Tensor) -> Tensor:
+        """After a network's first layer, what reaches spiking neurons is mostly zeros."""
+        parts = list(self.synapses) if type(self.synapses) is SideBySide else [self.synapses]
+        if (
+            type(self.neurons) is LIF
+            and not self.neurons.constant
+            and inputs.is_cpu
+            and not _hooked(self.synapses.modules())
+        ):
+            from swathbench.models.spiking import events
+
+            if events.suits(inputs, parts):
+                return events.convolve(inputs, parts)
+        return self.synapses(inputs)
+
     def _read_out(self, spikes: Tensor, shortcut: Tensor | None) -> Tensor:
         first, *others = spikes.chunk(self.branches, dim=1) if self.branches > 1 else [spikes]
         spikes = sum(others, first if shortcut is None else shortcut + first)
         if self.readout == "pooled":
-            return nn.functional.avg_pool2d(spikes, 2)
+            return _Pool.apply(spikes)
         return mean_over_time(spikes, getattr(self.neurons, "steps", 1)) if self.readout == "rate" else spikes
 
     def _matrix(self, inputs: Tensor, gpu: Any) -> Tensor | None:
@@ -89,6 +110,27 @@ class Stage(nn.Module):
         out = gpu.fire(as_rows(source, lif.input_steps(source)), fusion, weight, shortcut)
         size = (height // 2, width // 2) if self.readout == "pooled" else (height, width)
         return out.view(-1, *size, out.shape[2]).permute(0, 3, 1, 2)
+
+
+class _Pool(torch.autograd.Function):
+    """A 2×2 average. PyTorch's keeps its whole input for the backward pass, which needs only the shape."""
+
+    @staticmethod
+    def forward(context: Any, spikes: Tensor) -> Tensor:
+        context.shape = spikes.shape
+        return nn.functional.avg_pool2d(spikes, 2)
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> Tensor:
+        below = torch.empty(
+            context.shape, dtype=upstream.dtype, device=upstream.device, memory_format=torch.channels_last
+        )
+        height, width = (2 * side for side in upstream.shape[2:])
+        below[:, :, height:], below[..., width:] = 0, 0
+        below[:, :, :height, :width].unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).copy_(
+            upstream[:, :, :, None, :, None] / 4
+        )
+        return below
 
 
 class SideBySide(nn.ModuleList):

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from swathbench.platform.classification.patches import FLIPS, Patches
 from swathbench.platform.classification.pixels import Pixels
+from swathbench.platform.classification.sharing import Sharing, StartsLocally
 from swathbench.platform.cost.counting import Operations, count_operations
 from swathbench.platform.cost.timing import Stopwatch
 from swathbench.platform.errors import InputError
@@ -23,10 +24,11 @@ from swathbench.platform.jobs import Blueprint, Job, Result, Steps
 from swathbench.platform.training.checkpoints import to_safetensors
 from swathbench.platform.training.device import Device
 from swathbench.platform.training.graphs import Replayed
-from swathbench.platform.training.loop import own_loss, train
+from swathbench.platform.training.loop import own_loss, train, train_on
 from swathbench.platform.training.recipe import Recipe
 
 _ESTIMATOR_VALUES = 1 << 22
+_FEWEST_TO_SHARE = 100
 # Inference keeps no activations, so a batch this many times the training one still fits in a GPU's memory.
 _GPU_INFERENCE_BATCHES = 8
 
@@ -98,6 +100,14 @@ class Network:
         result.metrics["cost/setup_s"] += setup.seconds
         return result
 
+    def refit(self, pixels: Pixels, val: Pixels) -> float:
+        """Trains on with the validation pixels too, from a third of the rate down to none. Returns the seconds."""
+        both = Pixels(np.concatenate([pixels.index, val.index]), np.concatenate([pixels.codes, val.codes]))
+        recipe = replace(
+            self._recipe, epochs=self.setting.options["refit_epochs"], lr=self._recipe.lr / 3, schedule="cosine"
+        )
+        return train_on(self.module, PatchProblem(self, both, val), recipe, self._device, self.setting.seed)
+
     def operations(self, index: np.ndarray) -> Operations:
         """See `Classifier`."""
         with torch.no_grad():
@@ -105,11 +115,22 @@ class Network:
             return count_operations(self.module, self.module, patches.split(1))
 
     def predict(self, index: np.ndarray) -> np.ndarray:
-        """See `Classifier`. Batches have one size, since each new shape costs a search for convolution algorithms."""
+        """See `Classifier`."""
+        chosen = np.full(len(index), -1)
+        if not self._device.is_gpu and len(index) >= _FEWEST_TO_SHARE and isinstance(self.module, StartsLocally):
+            with torch.no_grad(), self._device.autocast():
+                for places, logits in Sharing(self.module, self.patches, self.batch).logits(index):
+                    chosen[places] = logits.argmax(dim=1).numpy()
+        if len(left := np.flatnonzero(chosen < 0)):
+            chosen[left] = self._one_by_one(index[left])
+        return self.setting.classes[chosen]
+
+    def _one_by_one(self, index: np.ndarray) -> np.ndarray:
+        """Batches have one size, since each new shape costs a search for convolution algorithms."""
         size = 1 if len(index) == 1 else self.batch
         batches = torch.from_numpy(np.resize(index, (math.ceil(len(index) / size), size))).to(self._device.torch_device)
         chosen = self._replayed.over(batches) if self._replayed and size > 1 else list(map(self._choose, batches))
-        return self.setting.classes[torch.cat(chosen)[: len(index)].cpu().numpy()]
+        return torch.cat(chosen)[: len(index)].cpu().numpy()
 
     def files(self) -> dict[str, bytes]:
         """See `Classifier`."""

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from swathbench.platform.classification import artifacts
-from swathbench.platform.classification.classifiers import Classifier, Setting
+from swathbench.platform.classification.classifiers import Classifier, Network, Setting
 from swathbench.platform.classification.metrics import Confusion
 from swathbench.platform.classification.pixels import Split
 from swathbench.platform.classification.preprocessing import Projection, positions, preprocess
@@ -27,12 +27,17 @@ def classify(job: Job, device: Device) -> Steps[Result]:
     split: Split = job.split
     setting, projection, classifier = _prepare(job, device)
     result = yield from classifier.fit(split.train, split.val, job)
+    # Validation is scored before any refitting, after which it would mean nothing.
+    validated = device.team.from_leader(lambda: classifier.predict(split.val.index))
+    result.metrics |= Confusion.of(split.val.codes, validated).metrics("val")
+    if refitted := job.options.get("refit_epochs") and split.test:
+        assert isinstance(classifier, Network)
+        result.metrics["cost/train_s"] += classifier.refit(split.train, split.val)
     if not device.team.leads:
         return result
 
     predicted = np.full(split.shape, UNLABELLED, np.int32)
-    predicted.flat[split.val.index] = classifier.predict(split.val.index)
-    result.metrics |= Confusion.of(split.val.codes, predicted.flat[split.val.index]).metrics("val")
+    predicted.flat[split.val.index] = classifier.predict(split.val.index) if refitted else validated
     counted = split.val.index[:: math.ceil(len(split.val) / _COUNTED_PIXELS)]
     operations = classifier.operations(counted) if job.wants("cost/energy", "cost/macs") else None
     result.metrics |= operations.metrics if operations else {}

@@ -27,6 +27,9 @@ class _Declared:
         Annotated[int, Field(ge=1)] | Literal["all", "raw"], Field(description="principal components, or raw bands")
     ] = 30
     flips: Annotated[bool, Field(description="flip training patches at random")] = False
+    refit_epochs: Annotated[
+        int, Field(ge=0, le=100_000, description="further epochs on training and validation pixels together")
+    ] = 0
     map: Annotated[Literal["scene", "labelled"], Field(description="map every pixel, or only those of the split")] = (
         "scene"
     )

@@ -53,16 +53,13 @@ def describe_file(path: Path) -> list[Table]:
 def _describe_raster(raster: Raster) -> Table:
     height, width, bands = raster.shape
     low, high, empty, counts = np.full(bands, np.inf), np.full(bands, -np.inf), 0, Counter[float]()
-    for top in range(0, height, raster.strip_rows):
-        for _, values in raster.windows(
-            top, min(top + raster.strip_rows, height), dtype=np.float64 if bands == 1 else np.float32
-        ):
-            finite = np.isfinite(values)
-            low = np.minimum(low, values.min((0, 1), where=finite, initial=np.inf))
-            high = np.maximum(high, values.max((0, 1), where=finite, initial=-np.inf))
-            empty += (~finite.any(axis=2)).sum()
-            if bands == 1 and len(counts) <= MOST_CLASSES:
-                counts.update(dict(zip(*np.unique(values[finite], return_counts=True), strict=True)))
+    for _, values in raster.all_windows(None, np.float64 if bands == 1 else np.float32):
+        finite = np.isfinite(values)
+        low = np.minimum(low, values.min((0, 1), where=finite, initial=np.inf))
+        high = np.maximum(high, values.max((0, 1), where=finite, initial=-np.inf))
+        empty += (~finite.any(axis=2)).sum()
+        if bands == 1 and len(counts) <= MOST_CLASSES:
+            counts.update(dict(zip(*np.unique(values[finite], return_counts=True), strict=True)))
     facts = [f"{raster.format}, {raster.dtype}: {height:,} rows × {width:,} columns × {bands} band{'s' * (bands > 1)}"]
     facts += [_place(raster.georeference), *_band_facts(np.arange(bands) + 1, low, high, low > high)]
     facts.append(

@@ -16,6 +16,7 @@ class Patches:
         self._width, self._padded_width = features.shape[1], features.shape[1] + 2 * radius
         padded = torch.zeros(len(features) + 2 * radius, self._padded_width, features.shape[2], device=device)
         self._pixels, self._inside = padded.flatten(0, 1), padded[radius:, radius:][: len(features), : self._width]
+        self.padded, self.side = padded, side
         self.refill(features)
         window = torch.arange(side)[:, None] * self._padded_width + torch.arange(side)
         self._windows = torch.stack([window, window.flip(1), window.flip(0), window.flip(0, 1)]).to(device)

@@ -110,11 +110,16 @@ class Raster:
                 f"machine has {memory / 2**30:,.1f}. Train on a crop or on fewer bands; `predict` takes any size."
             )
         whole = np.empty(shape, dtype)
-        for top in range(0, shape[0], self.strip_rows):
-            bottom = min(top + self.strip_rows, shape[0])
-            for columns, values in self.windows(top, bottom, bands, dtype):
-                whole[top:bottom, columns] = values
+        for place, values in self.all_windows(bands, dtype):
+            whole[place] = values
         return whole
+
+    def all_windows(self, bands: Sequence[int] | None, dtype: Any) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+        """Yields the rows, columns and values of every window, strip by strip."""
+        for top in range(0, self.shape[0], self.strip_rows):
+            bottom = min(top + self.strip_rows, self.shape[0])
+            for columns, values in self.windows(top, bottom, bands, dtype):
+                yield (slice(top, bottom), columns), values
 
     def read_labels(self, grid: Georeference | None = None, way_out: str = "") -> np.ndarray:
         """Reads the one band exactly, unless it is georeferenced to another grid than the given one."""

@@ -1,6 +1,7 @@
 """The leaderboard in MLflow's own UI: a summary run over each row's seeds, and a view that ranks those."""
 
 import json
+from itertools import dropwhile
 
 from swathbench.platform.hashing import digest
 from swathbench.platform.reports import columns
@@ -11,7 +12,7 @@ from swathbench.platform.results.study_results import RowResults, StudyResults
 
 _VIEW = "board"
 _PARENT = "mlflow.parentRunId"
-_SHOWN_COSTS = ("train_s", "latency_ms", "energy_uj")
+_SCORE_MS = 100_000
 
 
 def refresh_board(store: Store, name: str) -> str:
@@ -20,9 +21,10 @@ def refresh_board(store: Store, name: str) -> str:
     summaries = {run.tags[Tag.RECORD]: run for run in store.find([experiment], "summary") if run.status == "FINISHED"}
     listed = {run.run_id for run in store.tagged(experiment, Tag.BOARD, "seed")}
     placed: set[str] = set()
+    first_start = min((seed.stored.start for row in results.rows for seed in row.seeds if seed.stored), default=0)
     for row in results.rows:
         if row.finished:
-            record = _summary(row)
+            record = _summary(row, first_start)
             known = summaries.pop(record.id, None)
             parent = known.run_id if known else store.write(experiment, record, None, maybe_begun=True)
             for run in (it.stored for it in row.seeds if it.stored and it.stored.experiment_id == experiment):
@@ -37,40 +39,37 @@ def refresh_board(store: Store, name: str) -> str:
     return f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={_VIEW}"
 
 
-def _summary(row: RowResults) -> Record:
-    """Its figures have their own names, so that nothing that averages `test/` metrics counts them."""
-    metrics = {}
-    for measure in (*columns.SCORES[row.manifest.task], *columns.TIMES, *columns.COSTS, columns.IMAGE_TIME):
+def _summary(row: RowResults, first_start: int) -> Record:
+    """Its figures have their own names, so nothing that averages `test/` metrics counts them."""
+    metrics, scores = {}, columns.SCORES[row.manifest.task]
+    for measure in (*scores, *columns.TIMES, *columns.COSTS, columns.IMAGE_TIME):
         if figure := spread(row, measure.metric):
-            short = measure.metric.partition("/")[2]
-            metrics[f"mean/{short}"] = figure.mean
-            metrics |= {} if figure.deviation is None else {f"std/{short}": figure.deviation}
-    shared = {
-        name: it
-        for name, it in row.finished[0].params.items()
-        if all(run.params.get(name) == it for run in row.finished)
-    }
-    params = {name: value for name, value in shared.items() if name not in ("seed", "split_seed")}
+            name = measure.heading if measure in scores else measure.metric.partition("/")[2]
+            metrics[name] = float(f"{figure.mean:.5g}")
+            metrics |= {} if figure.deviation is None else {f"{name} std": float(f"{figure.deviation:.3g}")}
+    first, run_ids = row.finished[0], [run.run_id for run in row.finished]
+    params = {name: it for name, it in first.params.items() if all(run.params.get(name) == it for run in row.finished)}
     params |= {"label": row.row.label, "dataset": row.table.dataset, "seeds": columns.seeds_column([row])[0]}
     # A run that another study made stays in that study's experiment, where it cannot be nested here.
-    run_ids = [run.run_id for run in row.finished]
     tags = {Tag.BOARD: "summary", "hardware": "; ".join(hardware(row)), "runs": " ".join(run_ids[:200])}
     name = f"{row.name} · {row.table.dataset} · {row.table.split_label}"
-    start, end = min(run.start for run in row.finished), max(run.end for run in row.finished)
-    return Record(
-        digest([name, run_ids, params, metrics]), "summary", name, "FINISHED", start, end, None, params, tags, metrics
-    )
+    # The UI nests runs only when it sorts by start time. So that is made to follow the table, then the score, and to
+    # come before every real run, which keeps all summaries on the first page.
+    share = metrics[scores[0].heading] / (100 if row.manifest.task == "classification" else 1)
+    tables_after = sum(1 for _ in dropwhile(lambda table: table is not row.table, row.manifest.tables)) - 1
+    start = first_start - 1 - round((tables_after * 1.01 + share) * _SCORE_MS)
+    record_id = digest([name, run_ids, params, metrics, start])
+    return Record(record_id, "summary", name, "FINISHED", start, start, None, params, tags, metrics)
 
 
 def _view(task: str) -> dict[str, object]:
     """The UI's own format for a shared view."""
-    score = columns.SCORES[task][0].metric
-    short = score.partition("/")[2]
-    metrics = [f"mean/{short}", f"std/{short}", *(f"mean/{name}" for name in _SHOWN_COSTS), score]
+    score = columns.SCORES[task][0]
+    metrics = [score.heading, f"{score.heading} std", "energy_uj", "latency_ms", "train_s", score.metric]
     params = ["dataset", "split" if task == "classification" else "corruption", "seeds"]
     return {
-        "orderByKey": f"metrics.`mean/{short}`",
-        "orderByAsc": False,
+        "orderByKey": "attributes.start_time",
+        "orderByAsc": True,
         "searchFilter": f"tags.`{Tag.BOARD}` != 'stale'",
         "selectedColumns": [*(f"metrics.`{name}`" for name in metrics), *(f"params.`{name}`" for name in params)],
     }

@@ -121,6 +121,8 @@ def _row_notes(row: RowResults, with_place: bool) -> Iterator[str]:
         yield f"{label}: seed {number_list(seed.expected.seed for seed in missing)} not run."
     if len(hardware(row)) > 1:
         yield f"{label}: times are left out, since its seeds ran on different hardware."
+    if row.options.get("refit_epochs"):
+        yield f"{row.row.label}: trained on the validation pixels too, for {row.options['refit_epochs']} last epochs."
     if row.row.from_run:
         yield f"{row.row.label}: the model of run {row.row.from_run}, not trained again."
 

@@ -92,9 +92,8 @@ def distinct_labels(items: Sequence[tuple[str, Mapping[str, Any], Collection[str
             seen[label][name].add(spell(options.get(name)))
     labels, uses = [], Counter[str]()
     for label, options, shown in items:
-        telling = [
-            f"{name}={spell(value)}" for name, value in options.items() if name in shown or len(seen[label][name]) > 1
-        ]
+        differing = (name for name in options if len(seen[label][name]) > 1)
+        telling = [f"{name}={spell(options[name])}" for name in dict.fromkeys([*shown, *differing]) if name in options]
         full = f"{label} ({', '.join(telling)})" if telling else label
         uses[full] += 1
         labels.append(full if uses[full] == 1 else f"{full} #{uses[full]}")

@@ -47,16 +47,9 @@ def train(
     if initialise := getattr(model, "initialise", None):
         initialise()
 
-    def batches(epoch: int) -> Tensor:
-        samples = problem.samples(np.random.RandomState([seed, epoch]))
-        size = min(recipe.batch_size, len(samples))
-        # The short last batch is left out: it would skew batch normalisation and need a graph of its own.
-        whole = samples[: len(samples) // size * size]
-        return torch.from_numpy(whole.reshape(-1, size, *samples.shape[1:])).to(device.torch_device)
-
     setup, clock = Stopwatch(device.torch_device), Stopwatch(device.torch_device)
     with setup.running(), peak_memory(model, device.torch_device) if memory else nullcontext() as peak:
-        stepper = Stepper(model, problem, batches(0)[0], recipe, device)
+        stepper = Stepper(model, problem, _batches(problem, recipe, device, seed, 0)[0], recipe, device)
     best_weights = copy_weights(model)
     checkpoints = Checkpoints(
         file, lambda: {"model": model.state_dict(), "best": best_weights, "optimizer": stepper.state()}, device
@@ -67,12 +60,8 @@ def train(
 
     while len(epochs) < recipe.epochs and not _out_of_patience(epochs, recipe.patience):
         number = len(epochs) + 1
-        seed_everything(seed, number, team.rank)
         with clock.running():
-            ordered = batches(number)
-            loss = stepper.epoch(ordered, recipe.rates([epoch.loss for epoch in epochs], len(ordered)))
-            if not math.isfinite(loss):
-                raise FloatingPointError(f"training diverged: the loss is {loss} in epoch {number}. Try a lower lr.")
+            loss = _epoch(stepper, problem, recipe, device, seed, [epoch.loss for epoch in epochs])
             score = team.from_leader(lambda: problem.score(model.eval()))
             epochs.append(Epoch(number, recipe.epochs, loss, score))
             if _best(epochs).number == number:
@@ -90,6 +79,33 @@ def train(
     }
     metrics |= {"train/resumed_after": resumed_after} if resumed_after else {}
     return Result(metrics | ({"cost/memory_mib": peak.mib} if peak else {}), epochs)
+
+
+def train_on(model: nn.Module, problem: Problem, recipe: Recipe, device: Device, seed: int) -> float:
+    """Trains a trained model further, with no validation, and keeps its last weights. Returns the seconds."""
+    stepper = Stepper(model, problem, _batches(problem, recipe, device, seed, 0)[0], recipe, device)
+    losses: list[float] = []
+    with (clock := Stopwatch(device.torch_device)).running():
+        while len(losses) < recipe.epochs:
+            losses.append(_epoch(stepper, problem, recipe, device, seed, losses))
+    model.eval()
+    return clock.seconds
+
+
+def _epoch(stepper: Stepper, problem: Problem, recipe: Recipe, device: Device, seed: int, losses: list[float]) -> float:
+    seed_everything(seed, number := len(losses) + 1, device.team.rank)
+    batches = _batches(problem, recipe, device, seed, number)
+    if not math.isfinite(loss := stepper.epoch(batches, recipe.rates(losses, len(batches)))):
+        raise FloatingPointError(f"training diverged: the loss is {loss} in epoch {number}. Try a lower lr.")
+    return loss
+
+
+def _batches(problem: Problem, recipe: Recipe, device: Device, seed: int, epoch: int) -> Tensor:
+    samples = problem.samples(np.random.RandomState([seed, epoch]))
+    size = min(recipe.batch_size, len(samples))
+    # The short last batch is left out: it would skew batch normalisation and need a graph of its own.
+    whole = samples[: len(samples) // size * size]
+    return torch.from_numpy(whole.reshape(-1, size, *samples.shape[1:])).to(device.torch_device)
 
 
 def own_loss(model: nn.Module, inputs: Tensor, targets: Tensor, usual: Callable[[Any, Tensor], Tensor]) -> Tensor:
