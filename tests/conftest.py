@@ -19,7 +19,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from support import PLUGINS, small_scene, write_photos
+from support import FIELD, PLUGINS, small_scene, write_photos
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # two workers with two spinning threads each would crawl on two cores
     torch.set_num_threads(1)
@@ -80,3 +80,19 @@ def home(project, empty_database):
     (project / "swathbench-runs").mkdir()
     shutil.copy(empty_database, project / "swathbench-runs")
     return project / "swathbench-runs"
+
+
+@pytest.fixture
+def any_dataset(photos, monkeypatch):
+    """Stands small generated data in for every benchmark, under the benchmark's name."""
+    from swathbench.platform.study import planning
+    from swathbench.platform.study.datasets import Dataset
+
+    load = planning.load_dataset
+
+    def stand_in(entry, registry, *folders):
+        images = "ors" in entry.name or "root" in entry.options
+        written = {"name": "photos", "root": photos} if images else FIELD
+        return Dataset(entry.name, entry.name, load(type(entry).parse(written, ""), registry, *folders).data)
+
+    monkeypatch.setattr(planning, "load_dataset", stand_in)

@@ -80,6 +80,20 @@ def plan(written, overrides=None):
     return plan_study(load_study(written, overrides))
 
 
+def toy_size(written):
+    """The `--set` values that make a study last seconds. An option that tells its rows apart is left to vary."""
+    whole = plan(written)
+    toy = {"epochs": 1, "refit_epochs": 1, "width": 4, "steps": 1, "patch": 5, "components": 6, "map": "labelled"}
+    toy |= {"size": 32, "backbone": "resnet18", "weights": "random"}
+    offered = {option for row in whole.rows for option in row.model.options}
+    swept = {option for entry in whole.study.models if len(entry.grids) == 1 for option in entry.grids}
+    toy = {key: value for key, value in toy.items() if key in offered - swept}
+    toy |= {"seeds": 1, "datasets": whole.study.datasets[0].name}
+    toy |= {"corruptions": "contrast"} if whole.study.corruptions else {}
+    toy |= {} if whole.rows[0].adaptation else {"splits": [{"name": "random", "per_class": 8}]}
+    return toy | ({"search.trials": 2, "search.constraints": []} if whole.searches else {})
+
+
 def command(*words, **settings):
     return subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=600, **settings)
 

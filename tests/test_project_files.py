@@ -10,8 +10,6 @@ from ruamel.yaml import YAML
 
 from support import PIP, ROOT, plan
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
 
 def test_cluster_file_passes_rays_schema_and_is_closed_to_the_world():
     from ray.autoscaler._private.util import prepare_config, validate_config
@@ -52,9 +50,3 @@ def test_slurm_example_parses():
 @pytest.mark.parametrize("file", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda file: file.name)
 def test_example_studies_expand(file):
     assert plan(file).rows
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -103,6 +103,24 @@ def test_mlflow_loads_a_registered_model_with_its_preprocessing(home, project):
     assert (model.predict(np.load("image.npy")) == np.load(folder / "map.npy")).all()
 
 
+def test_a_model_that_cannot_run_in_bf16_runs_in_fp32(home, monkeypatch):
+    capabilities = dict(torch.cpu.get_capabilities()) | {"avx512_bf16": True}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
+
+    @swathbench.model("picky", recipe={"patch": 1, "components": 4, "epochs": 1})
+    class Picky(nn.Linear):
+        def __init__(self, bands: int, classes: int):
+            super().__init__(bands, classes)
+
+        def forward(self, patches):
+            return (logits := super().forward(patches.flatten(1))) + 0 * logits.detach().numpy().sum()
+
+    frame = run_here(study(Picky, {"name": Picky, "precision": "bf16", "lr": 0.1}, "tiny", resources={"gpus": 0}))
+    assert list(frame["status"]) == ["finished", "failed", "finished"]
+    assert list(frame["params.precision"]) == ["fp32", "bf16", "bf16"]
+    assert "precision: fp32" in frame["error"][1]
+
+
 @pytest.mark.parametrize("kind", ["model", "dataset", "adapter"])
 def test_list_reads_what_the_registry_imports(kind):
     imported = {plugin.name: plugin.summary for plugin in Registry().all(Plugin) if plugin.kind == kind}

@@ -45,7 +45,10 @@ def test_shared_work_gives_each_patchs_own_logits(side, shape, steps, options):
 
 def test_snn_dp_too():
     torch.manual_seed(0)
-    mostly_equal(*shared_and_plain(SnnDp(3, 4, 11, steps=6), 11, (4, 5), np.arange(20), 1 << 30))
+    model = SnnDp(3, 4, 11, steps=4)
+    for weight in model.parameters():
+        weight.data *= 3  # so that its last layer fires before any training
+    mostly_equal(*shared_and_plain(model, 11, (4, 5), np.arange(20), 1 << 30))
 
 
 def test_a_run_shares_work_and_refits_only_after_validation_is_scored(home, monkeypatch):

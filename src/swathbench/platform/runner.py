@@ -12,7 +12,7 @@ from swathbench.platform.home import write_files
 from swathbench.platform.jobs import Job, Result, Steps
 from swathbench.platform.registry import importing_from
 from swathbench.platform.tasks import task_named
-from swathbench.platform.training.device import Device
+from swathbench.platform.training.device import Device, LowPrecisionError
 from swathbench.platform.training.loop import seed_everything
 from swathbench.platform.training.team import ALONE, Team
 from swathbench.platform.versions import versions
@@ -26,9 +26,12 @@ def run_steps(job: Job, threads: int, gpu: bool, team: Team = ALONE, shared: boo
                 stack.enter_context(_importable(modules))
             device = Device.choose(gpu and job.model.network, job.options.get("precision"), threads, team)
             stack.enter_context((device := replace(device, shared=shared)).configured())
-            seed_everything(job.seed)
-            task = task_named(job.task)
-            result = Result(task.time(job, device)) if job.timing else (yield from task.run(job, device))
+            try:
+                result = yield from _attempt(job, device)
+            except LowPrecisionError:
+                if job.options["precision"] != "auto":
+                    raise
+                result = yield from _attempt(job, device := replace(device, precision="fp32"))
     except BdbQuit:
         raise KeyboardInterrupt from None
     except (Exception, SystemExit):
@@ -36,6 +39,12 @@ def run_steps(job: Job, threads: int, gpu: bool, team: Team = ALONE, shared: boo
     result.precision = device.precision
     result.tags |= {"hardware": device.description, **versions()}
     return result
+
+
+def _attempt(job: Job, device: Device) -> Steps[Result]:
+    seed_everything(job.seed)
+    task = task_named(job.task)
+    return Result(task.time(job, device)) if job.timing else (yield from task.run(job, device))
 
 
 def run_job(job: Job, threads: int, gpu: bool, team: Team = ALONE) -> Result:

@@ -14,7 +14,6 @@ from swathbench.models.adapters._norms import NormAdapter, encoder_or_all, watch
 from swathbench.platform.plugins import adapter
 
 Share = Annotated[float, Field(ge=0, le=1)]
-_PRIOR_IMAGES = 3
 _VIEWS = (((), 0), ((3,), 1), ((), 2), ((3,), 3), ((), 1), ((3,), 0), ((), 3), ((3,), 2))
 """The axes to mirror, and the quarter turns that follow."""
 
@@ -25,6 +24,7 @@ _VIEWS = (((), 0), ((3,), 1), ((), 2), ((3,), 3), ((), 1), ((3,), 0), ((), 3), (
     space={
         "momentum": {"loguniform": [0.01, 0.3]},
         "own": {"uniform": [0, 0.6]},
+        "prior": {"loguniform": [0.05, 3]},
         "encoder_only": {"choice": [True, False]},
     },
 )
@@ -34,6 +34,7 @@ class BlendedStatistics(NormAdapter):
     Args:
         momentum: One image's share in the stream's average. The first images get more, so that it settles soon.
         own: The image's own share in what it is normalised by.
+        prior: How many images the stored statistics count as. Faint images need little: their variance is far less.
         views: How many turns and mirrorings are predicted. The time grows with it.
         encoder_only: Leave the rest of a model that names its `encoder` alone.
     """
@@ -43,20 +44,20 @@ class BlendedStatistics(NormAdapter):
         model: nn.Module,
         momentum: Share = 0.05,
         own: Share = 0.2,
+        prior: Annotated[float, Field(ge=0)] = 0.3,
         views: Literal[1, 2, 4, 8] = 4,
         encoder_only: bool = True,
     ) -> None:
         super().__init__(model)
         self._momentum, self._own, self._views = momentum, own, _VIEWS[:views]
-        self._seen, self._share = 0, 0.0
+        self._prior, self._seen, self._share = prior, 0, 0.0
         self._averages: dict[nn.Module, Tensor] = {}
         watch_statistics(encoder_or_all(model) if encoder_only else model, self._blend)
 
     def update(self, images: Tensor) -> Tensor:
         """See `Adapter`."""
         self._seen += len(images)
-        # The training set counts as a few images.
-        self._share = max(1 - (1 - self._momentum) ** len(images), len(images) / (self._seen + _PRIOR_IMAGES))
+        self._share = max(1 - (1 - self._momentum) ** len(images), len(images) / (self._seen + self._prior))
         logits = self.predict(images)
         self._share = 0.0
         return logits

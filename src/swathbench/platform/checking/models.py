@@ -1,6 +1,7 @@
 """The checks on a model."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from swathbench.platform.training.device import Device
 from swathbench.platform.training.loop import seed_everything
 from swathbench.platform.training.recipe import Recipe
 
-_SMALL_IMAGE = 32
+_SMALL_IMAGE, _LARGE_MODEL = 32, 20_000_000
 
 
 def configurations(component: Component) -> tuple[Configuration, Configuration]:
@@ -72,6 +73,8 @@ class ModelChecks:
         self._space = {name: it.extremes for name, it in searched.space.items() if not hasattr(Recipe, name)}
 
     def _shapes(self) -> None:
+        if self._plugin.task == "saliency":
+            self._shrink_images()
         sizes = {name: min(values) for name, values in self._space.items() if all(type(it) is int for it in values)}
         self._small = self._defaults | sizes
         variations = [{name: values[at] for name, values in self._space.items()} for at in (0, -1) if self._space]
@@ -83,17 +86,15 @@ class ModelChecks:
             except Exception as error:
                 error.add_note(f"with {assignments(changes)} from its search space" if changes else "")
                 raise
-            if self._plugin.task == "saliency" and not changes:
-                self._shrink_images()
         self._subject = self._build(self._small)
 
     def _shrink_images(self) -> None:
         """A large network takes seconds for one image of its own size."""
-        try:
-            self._build(self._defaults | {"size": _SMALL_IMAGE})
-        except Exception:  # it takes one size only
-            return
-        self._defaults["size"] = self._small["size"] = _SMALL_IMAGE
+        with suppress(Exception):  # it may take one size only
+            module = self._build(self._defaults | {"size": _SMALL_IMAGE}).module
+            if module and sum(parameter.numel() for parameter in module.parameters()) > _LARGE_MODEL:
+                self._defaults["size"] = _SMALL_IMAGE
+            self._space["size"] = (_SMALL_IMAGE,)
 
     def _overfits(self) -> None:
         if (share := self._subject.overfit()) < ENOUGH:

@@ -21,7 +21,7 @@ from swathbench.platform.training.stepper import Stepper
 
 ENOUGH = 0.95
 _SIDE, _CLASSES, _BANDS = 32, 4, 24
-_MOST_STEPS, _MOST_SECONDS, _RATE = 400, 15, 0.003
+_MOST_STEPS, _MOST_SECONDS, _RATE = 400, 10, 0.003
 
 
 class Subject(Protocol):

@@ -149,7 +149,8 @@ class Network:
 
     def _check_output(self) -> None:
         """Also gives lazy modules their weights."""
-        logits = self._logits(torch.zeros(2, dtype=torch.long, device=self._device.torch_device))
+        index = torch.zeros(2, dtype=torch.long, device=self._device.torch_device)
+        logits = self._device.first_pass(lambda: self._logits(index))
         expected = (2, len(self.setting.classes))
         if (shape := getattr(logits, "shape", type(logits).__name__)) != expected:
             raise ValueError(f"for 2 patches the model returned {shape}, not logits of shape {expected}")

@@ -40,8 +40,8 @@ class Detector:
 
     def check_output(self) -> None:
         """Also gives lazy modules their weights."""
-        with torch.no_grad():
-            logits = finest(self.module(self.inputs(np.zeros((2, self.size, self.size, 3), np.uint8))))
+        images = self.inputs(np.zeros((2, self.size, self.size, 3), np.uint8))
+        logits = finest(self.device.first_pass(lambda: self.module(images)))
         if logits.dim() != 4 or logits.shape[:2] != (2, 1):
             raise ValueError(f"for 2 images the model returned {tuple(logits.shape)}, not logits [2, 1, height, width]")
 

@@ -1,9 +1,9 @@
 """Where a run computes, and in what precision."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -11,6 +11,12 @@ from threadpoolctl import threadpool_limits
 from swathbench.platform.training.allocator import reusing_memory
 from swathbench.platform.training.recipe import Recipe
 from swathbench.platform.training.team import ALONE, Team
+
+T = TypeVar("T")
+
+
+class LowPrecisionError(RuntimeError):
+    """A model's first forward pass failed in bf16."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,16 @@ class Device:
         """Runs a forward pass in this precision."""
         # Casts cached outside a CUDA graph would not follow the weights that its replays update.
         return torch.autocast(self.torch_device.type, torch.bfloat16, self.precision == "bf16", cache_enabled=False)
+
+    def first_pass(self, forward: Callable[[], T]) -> T:
+        """Runs a model for the first time, which shows whether it can in this precision."""
+        try:
+            with torch.no_grad(), self.autocast():
+                return forward()
+        except (RuntimeError, TypeError, AssertionError) as error:
+            if self.precision != "bf16":
+                raise
+            raise LowPrecisionError(f"the model fails in bf16 ({error}). Try precision: fp32.") from error
 
     @contextmanager
     def configured(self) -> Iterator[None]:
