@@ -23,6 +23,7 @@ from support import FIELD, PLUGINS, small_scene, write_photos
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # two workers with two spinning threads each would crawl on two cores
     torch.set_num_threads(1)
+    os.environ.update(LOKY_MAX_CPU_COUNT="1", OMP_NUM_THREADS="1")
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
@@ -90,9 +91,11 @@ def any_dataset(photos, monkeypatch):
 
     load = planning.load_dataset
 
-    def stand_in(entry, registry, *folders):
+    def stand_in(entry, registry, folder, data_folder):
         images = "ors" in entry.name or "root" in entry.options
         written = {"name": "photos", "root": photos} if images else FIELD
-        return Dataset(entry.name, entry.name, load(type(entry).parse(written, ""), registry, *folders).data)
+        return Dataset(
+            entry.name, entry.name, load(type(entry).parse(written, ""), registry, photos.parent, data_folder).data
+        )
 
     monkeypatch.setattr(planning, "load_dataset", stand_in)

@@ -6,6 +6,7 @@ import jsonschema
 import numpy as np
 import pytest
 import rasterio
+import torch
 from ruamel.yaml import YAML
 from torch import nn
 

@@ -51,6 +51,19 @@ def test_snn_dp_too():
     mostly_equal(*shared_and_plain(model, 11, (4, 5), np.arange(20), 1 << 30))
 
 
+@pytest.mark.parametrize("fault", ["radius", "forward"])
+def test_a_model_that_is_not_what_it_says_goes_patch_by_patch(fault):
+    torch.manual_seed(0)
+    model = FrmSnn(3, 4, 13, width=8, activation="relu").eval()
+    if fault == "radius":
+        model.local_radius = 1
+    else:
+        model.forward = lambda patches: FrmSnn.forward(model, -patches)
+    patches = Patches(np.random.RandomState(0).randn(30, 30, 3).astype(np.float32), 13, torch.device("cpu"))
+    with torch.no_grad():
+        assert list(sharing.Sharing(model, patches, 16).logits(np.arange(900))) == []
+
+
 def test_a_run_shares_work_and_refits_only_after_validation_is_scored(home, monkeypatch):
     tables, table = [], sharing.Sharing._table
     monkeypatch.setattr(sharing.Sharing, "_table", lambda *given: tables.append(1) or table(*given))

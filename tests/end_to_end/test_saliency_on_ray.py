@@ -13,12 +13,3 @@ def test_two_workers_share_one_source_model_and_agree_with_one_process(photos, s
     on_ray = json.loads(command("report", "s", "--format", "json").stdout)
     assert [run["metrics"]["test/s"] for run in on_ray] == list(run_here(written, home="here")["test/s"])
     assert all("cost/latency_ms" in run["metrics"] for run in on_ray)
-
-
-@pytest.mark.slow
-def test_a_short_saliency_quickstart_learns_from_real_images(real_data, project):
-    """It downloads ResNet-18, as the quickstart does."""
-    shorter = {"size": 64, "epochs": 2, "corruptions": "contrast", "adapters": "bn-stats"}
-    s = run_here("quickstart-saliency", shorter, data=real_data).set_index(["adapter", "corruption"])["test/s"]
-    assert s["none", "clean"] > 0.6
-    assert s["bn-stats", "contrast"] > s["none", "contrast"] + 0.03

@@ -11,6 +11,7 @@ from swathbench.platform.saliency import evaluation
 
 from support import mlflow_runs, plan, run_here, saliency_study
 
+OWN = "none (ttt-rot's model)"
 NOISE = {"name": "gaussian-noise", "severity": 5}
 
 
@@ -46,9 +47,6 @@ def test_a_model_is_trained_once_for_all_who_can_share_it(home, photos, training
     (run, *_) = json.loads(swathbench.report("more", "json"))
     assert {"run_id", "model", "dataset", "split", "seed", "params", "metrics", "adapter", "corruption"} <= run.keys()
     assert {name[5:] for name in run["metrics"] if name.startswith("test/")} <= {name[4:] for name in run["metrics"]}
-
-
-OWN = "none (ttt-rot's model)"
 
 
 def test_predict_and_score_repeat_a_runs_figures_and_outside_maps_join_its_table(home, photos, project):
@@ -142,3 +140,12 @@ def test_runs_that_need_a_failed_model_are_left_undone(home, photos):
 def test_what_cannot_work_is_refused_with_the_reason(photos, changes, message):
     with pytest.raises(InputError, match=message):
         plan(saliency_study(**changes))
+
+
+@pytest.mark.slow
+def test_a_short_saliency_quickstart_learns_from_real_images(real_data, project):
+    """It downloads ResNet-18, as the quickstart does."""
+    shorter = {"size": 64, "epochs": 2, "corruptions": "contrast", "adapters": "bn-stats"}
+    s = run_here("quickstart-saliency", shorter, data=real_data).set_index(["adapter", "corruption"])["test/s"]
+    assert s["none", "clean"] > 0.6
+    assert s["bn-stats", "contrast"] > s["none", "contrast"] + 0.03

@@ -78,7 +78,7 @@ class Stage(nn.Module):
         first, *others = spikes.chunk(self.branches, dim=1) if self.branches > 1 else [spikes]
         spikes = sum(others, first if shortcut is None else shortcut + first)
         if self.readout == "pooled":
-            return _Pool.apply(spikes)
+            return _Pool.apply(spikes) if spikes.is_cpu else nn.functional.avg_pool2d(spikes, 2)
         return mean_over_time(spikes, getattr(self.neurons, "steps", 1)) if self.readout == "rate" else spikes
 
     def _matrix(self, inputs: Tensor, gpu: Any) -> Tensor | None:

@@ -20,6 +20,7 @@ from swathbench.platform.classification.patches import Patches
 _TABLE_BYTES = 320 << 20
 _POSITIONS_AT_ONCE = 2048
 _WORTHWHILE = 0.7
+_VERIFIED = 5
 
 
 @runtime_checkable
@@ -27,6 +28,9 @@ class StartsLocally(Protocol):
     """A model whose `forward(patches)` is `rest(avg_pool2d(local(patches), 2))` in evaluation mode."""
 
     local_radius: int
+
+    def __call__(self, patches: Tensor) -> Tensor:
+        """Gives the logits the plain way."""
 
     def local(self, patches: Tensor) -> Tensor:
         """Turns [B, bands, H, W] of any size into [T·B, C, H, W], looking at most `local_radius` away."""
@@ -51,7 +55,7 @@ class Sharing:
             return
         rows, columns = np.divmod(index, width)
         tiles = self._even_tiles(rows) * width + self._even_tiles(columns)
-        order = tiles.argsort(kind="stable")
+        order, verified = tiles.argsort(kind="stable"), False
         for places in np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1):
             ys, xs = rows[places], columns[places]
             window = self._patches.padded[ys.min() : ys.max() + side, xs.min() : xs.max() + side]
@@ -60,7 +64,15 @@ class Sharing:
                 down, across = self._entries(ys - ys.min(), len(window)), self._entries(xs - xs.min(), window.shape[1])
                 for start in range(0, len(places), self._batch):
                     batch = slice(start, start + self._batch)
-                    yield places[batch], self._model.rest(self._pooled(table, down[batch], across[batch]))
+                    logits = self._model.rest(self._pooled(table, down[batch], across[batch]))
+                    if not (verified := verified or self._agrees(index[places[batch]], logits)):
+                        return
+                    yield places[batch], logits
+
+    def _agrees(self, index: np.ndarray, logits: Tensor) -> bool:
+        """A subclass may have its own `forward`, or a radius may be wrong. Rounding alone seldom flips a spike."""
+        plain = self._model(self._patches.cut(torch.from_numpy(index[:_VERIFIED])))
+        return bool(torch.isclose(plain, logits[:_VERIFIED], rtol=1e-3, atol=1e-4).all(dim=1).float().mean() > 0.5)
 
     def _even_tiles(self, coordinates: np.ndarray) -> np.ndarray:
         extent = np.ptp(coordinates) + 1

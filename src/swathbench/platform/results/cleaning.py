@@ -33,6 +33,8 @@ def find_leftovers(store: Store, only: str | None, storage: str | None) -> list[
     manifests = {name: Manifest.stored(store, experiment) for name, experiment in store.studies().items()}
     expected = {row.digest for manifest in manifests.values() if manifest for row in manifest.rows}
     expected |= {row.from_run for manifest in manifests.values() if manifest for row in manifest.rows if row.from_run}
+    wanted = store.find(store.studies().values(), "run", {Tag.ROW: list(filter(None, expected))})
+    expected |= {run.tags[Tag.SOURCE] for run in wanted if Tag.SOURCE in run.tags}  # which hold their weights
     found = []
     for name in [only] if only else manifests:
         experiment, workspace = store.experiment(name), store.home.workspace(name)
