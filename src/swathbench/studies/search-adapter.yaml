@@ -3,9 +3,11 @@ name: search-adapter
 datasets: [orssd]
 models: [ttt-sod-lite]
 adapters:
-  - {name: blended-stats, search: true}
+  # Its other defaults are the winner of ten trials with `search: true` at tolerance 0.
+  - {name: blended-stats, tolerance: {choice: [0.15, 0.3, 0.5]}}
   - running-stats
   - tent
   - ttt
 corruptions: [gaussian-noise, gaussian-blur, contrast]
-search: {trials: 10}
+# The unadapted model's validation S, less 0.002.
+search: {trials: 3, constraints: [val/clean_s >= 0.8107]}

@@ -1,7 +1,8 @@
 """Our own method for single images, with no backward pass. Its defaults were searched on ORSSD's held-out images.
 
 A moving average of test statistics follows what the stream's images share, such as a sensor's noise. Blending in the
-image's own follows what they do not. Mirrored and turned views of the image steady both, and their logits are averaged.
+image's own follows what they do not. A layer whose statistics have hardly moved keeps the stored ones, which protects
+clean images. Mirrored and turned views of the image steady all this, and their logits are averaged.
 """
 
 from typing import Annotated, Any, Literal
@@ -25,6 +26,7 @@ _VIEWS = (((), 0), ((3,), 1), ((), 2), ((3,), 3), ((), 1), ((3,), 0), ((), 3), (
         "momentum": {"loguniform": [0.01, 0.3]},
         "own": {"uniform": [0, 0.6]},
         "prior": {"loguniform": [0.05, 3]},
+        "tolerance": {"uniform": [0, 0.6]},
         "encoder_only": {"choice": [True, False]},
     },
 )
@@ -34,7 +36,8 @@ class BlendedStatistics(NormAdapter):
     Args:
         momentum: One image's share in the stream's average. The first images get more, so that it settles soon.
         own: The image's own share in what it is normalised by.
-        prior: How many images the stored statistics count as. Faint images need little: their variance is far less.
+        prior: How many images the stored statistics count as.
+        tolerance: The shift of a layer's statistics, in deviations, at which it is half adapted.
         views: How many turns and mirrorings are predicted. The time grows with it.
         encoder_only: Leave the rest of a model that names its `encoder` alone.
     """
@@ -42,16 +45,18 @@ class BlendedStatistics(NormAdapter):
     def __init__(
         self,
         model: nn.Module,
-        momentum: Share = 0.05,
-        own: Share = 0.2,
-        prior: Annotated[float, Field(ge=0)] = 0.3,
+        momentum: Share = 0.076,
+        own: Share = 0.53,
+        prior: Annotated[float, Field(ge=0)] = 2.65,
+        tolerance: Annotated[float, Field(ge=0)] = 0.3,
         views: Literal[1, 2, 4, 8] = 4,
         encoder_only: bool = True,
     ) -> None:
         super().__init__(model)
         self._momentum, self._own, self._views = momentum, own, _VIEWS[:views]
         self._prior, self._seen, self._share = prior, 0, 0.0
-        self._averages: dict[nn.Module, Tensor] = {}
+        self._tolerance = tolerance
+        self._kept: dict[nn.Module, Tensor] = {}
         watch_statistics(encoder_or_all(model) if encoder_only else model, self._blend)
 
     def update(self, images: Tensor) -> Tensor:
@@ -72,7 +77,12 @@ class BlendedStatistics(NormAdapter):
         return torch.stack(upright).mean(0)
 
     def _blend(self, norm: Any, mean: Tensor, variance: Tensor) -> None:
-        if norm not in self._averages:
-            self._averages[norm] = torch.stack([norm.running_mean, norm.running_var])
-        own = torch.stack([mean, variance])
-        norm.running_mean, norm.running_var = self._averages[norm].lerp_(own, self._share).lerp(own, self._own)
+        if norm not in self._kept:
+            self._kept[norm] = torch.stack([norm.running_mean, norm.running_var]).repeat(2, 1, 1)
+        (stored, average), own = self._kept[norm], torch.stack([mean, variance])
+        average.lerp_(own, self._share)
+        # The squared Wasserstein distance between the two, relative to their size.
+        distance = (average[0] - stored[0]).square() + (average[1].sqrt() - stored[1].sqrt()).square()
+        shift = (distance / ((average[1] * stored[1]).sqrt() + norm.eps)).mean()
+        trust = shift / (shift + self._tolerance**2 + 1e-12)
+        norm.running_mean, norm.running_var = stored.lerp(average.lerp(own, self._own), trust)
