@@ -68,7 +68,7 @@ def compare(plugin: ModelPlugin) -> None:
     theirs = samples_per_s(plain_training), samples_per_s(plain_inference)
     with DEVICE.configured():
         problem = PatchProblem(network, pixels, pixels)
-        batches = torch.from_numpy(problem.samples(rng).reshape(-1, recipe.batch_size, 3)).to(place)
+        batches = torch.from_numpy(problem.samples(rng).reshape(-1, min(SAMPLES, recipe.batch_size), 3)).to(place)
         stepper = Stepper(network.module, problem, batches[0], recipe, DEVICE)
         training = samples_per_s(lambda: stepper.epoch(batches, [1e-5] * len(batches)))
         network.module.eval()

@@ -1,4 +1,4 @@
-"""Rewrites the tables of docs/reproduction.md from the stored runs: python benchmarks/results_page.py RESULTS_FOLDER.
+"""Rewrites the tables of docs/reproduction.md from the stored runs: python benchmarks/results_page.py RESULTS_FOLDER...
 
 Each table sits between a comment that holds the arguments of `swathbench report` and `<!-- end -->`. The page keeps the
 tables of scores with their notes, and leaves out times.
@@ -33,6 +33,7 @@ def tables(found: re.Match[str]) -> str:
         "--home",
         sys.argv[1],
     ]
+    words += [f"--also={folder}" for folder in sys.argv[2:]]
     _, *sections, _ = subprocess.run(words, capture_output=True, text=True, check=True).stdout.split("\n## ")
     shown = [f"#### {without_times(section).strip()}" for section in sections if not section.startswith("Cost on")]
     return "\n\n".join([f"<!-- report {found[1]} -->", *shown, "<!-- end -->"])

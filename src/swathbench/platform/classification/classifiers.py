@@ -126,8 +126,9 @@ class Network:
         return self.setting.classes[chosen]
 
     def _one_by_one(self, index: np.ndarray) -> np.ndarray:
-        """Batches have one size, since each new shape costs a search for convolution algorithms."""
-        size = 1 if len(index) == 1 else self.batch
+        """On a GPU batches have one size, since each new shape costs a search for convolution algorithms."""
+        size = self.batch if self._device.is_gpu else math.ceil(len(index) / math.ceil(len(index) / self.batch))
+        size = 1 if len(index) == 1 else size
         batches = torch.from_numpy(np.resize(index, (math.ceil(len(index) / size), size))).to(self._device.torch_device)
         chosen = self._replayed.over(batches) if self._replayed and size > 1 else list(map(self._choose, batches))
         return torch.cat(chosen)[: len(index)].cpu().numpy()
