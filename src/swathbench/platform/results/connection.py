@@ -15,6 +15,7 @@ from swathbench.platform.home import Home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from sqlalchemy import Engine
 
 _SETTINGS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "", "MLFLOW_ENABLE_ASYNC_LOGGING": "false"}
 _DEFAULTS = {
@@ -32,7 +33,7 @@ def connect(home: Home, create: bool) -> "MlflowClient":
     uri, database = home.tracking_uri, _database(home)
     if is_missing(home) and not create:
         raise InputError(f"there are no results in {database}. Run a study first, or name the folder with --home.")
-    os.environ.update(_DEFAULTS | dict(os.environ) | _SETTINGS)
+    _configure_mlflow()
     from mlflow import MlflowClient
     from mlflow.telemetry import set_telemetry_client
 
@@ -53,6 +54,23 @@ def connect(home: Home, create: bool) -> "MlflowClient":
     return client
 
 
+def connect_directly(home: Home) -> "Engine | None":
+    """Opens a results folder's own store without MLflow, whose import is most of a report's time.
+
+    None for any other store, or one that does not open; `connect` then says what is wrong.
+    """
+    from sqlalchemy import create_engine
+
+    _configure_mlflow()  # for whatever imports it later, and for a server that this process starts
+    if home.other_store or not (database := _database(home)) or not database.exists():
+        return None
+    try:
+        _follow_move(database, artifact_root(home))
+    except sqlite3.Error:
+        return None
+    return create_engine(home.tracking_uri)
+
+
 def is_missing(home: Home) -> bool:
     """Whether the store is an SQLite file that does not exist yet."""
     return (database := _database(home)) is not None and not database.exists()
@@ -67,6 +85,10 @@ def shown_uri(uri: str) -> str:
     """Hides the password in a URI."""
     password = urlsplit(uri).password
     return uri.replace(f":{password}@", ":***@") if password else uri
+
+
+def _configure_mlflow() -> None:
+    os.environ.update(_DEFAULTS | dict(os.environ) | _SETTINGS)
 
 
 def _database(home: Home) -> Path | None:

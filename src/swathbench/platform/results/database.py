@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Engine, column, select, table
 
-from swathbench.platform.results.records import StoredRun
+from swathbench.platform.results.records import StoredRun, Tag
 
 _RUNS = table(
     "runs", *map(column, ("run_uuid", "experiment_id", "status", "start_time", "end_time", "lifecycle_stage"))
@@ -14,6 +14,16 @@ _RUNS = table(
 _TAGS, _PARAMS = (table(name, *map(column, ("run_uuid", "key", "value"))) for name in ("tags", "params"))
 _METRICS = table("latest_metrics", *map(column, ("run_uuid", "key", "value", "is_nan")))
 _IDS_AT_ONCE = 500
+
+
+def read_studies(engine: Engine) -> dict[str, str]:
+    """The id of each active experiment that is a study, by name."""
+    experiments = table("experiments", *map(column, ("experiment_id", "name", "lifecycle_stage")))
+    tags = table("experiment_tags", column("experiment_id"), column("key"))
+    ours = experiments.c.experiment_id.in_(select(tags.c.experiment_id).where(tags.c.key == Tag.FORMAT))
+    with engine.connect() as connection:
+        found = connection.execute(select(experiments).where(ours, experiments.c.lifecycle_stage == "active"))
+        return {name: str(number) for number, name, _ in found}
 
 
 def read_runs(engine: Engine, experiments: Sequence[str], tags: Mapping[str, Sequence[str]]) -> list[StoredRun]:

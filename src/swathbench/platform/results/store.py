@@ -5,13 +5,18 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from swathbench.platform.errors import InputError, unknown
 from swathbench.platform.home import Home, write_files
-from swathbench.platform.results.connection import artifact_root, connect, shown_uri
+from swathbench.platform.results.connection import artifact_root, connect, connect_directly, shown_uri
+from swathbench.platform.results.database import read_runs, read_studies
 from swathbench.platform.results.records import FORMAT, Kind, Record, StoredRun, Tag, now
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 _PAGE = 1000
 _LONGEST_NAME = 250
@@ -22,8 +27,15 @@ class Store:
 
     def __init__(self, home: Home, create: bool = False) -> None:
         self.home = home
-        self._client = connect(home, create)
+        self._engine = None if create else connect_directly(home)
+        if not self._engine:
+            self._client = connect(home, create)
+            self._engine = getattr(self._client._tracking_client.store, "engine", None)
         self._parents: dict[tuple[str, str], str | None] = {}
+
+    @cached_property
+    def _client(self) -> "MlflowClient":
+        return connect(self.home, create=False)
 
     @property
     def location(self) -> str:
@@ -32,6 +44,8 @@ class Store:
 
     def studies(self) -> dict[str, str]:
         """The experiment id of each study, by name."""
+        if self._engine:
+            return read_studies(self._engine)
         pages = _pages(lambda token: self._client.search_experiments(max_results=_PAGE, page_token=token))
         return {found.name: found.experiment_id for found in pages if Tag.FORMAT in found.tags}
 
@@ -74,10 +88,8 @@ class Store:
         return self._having([experiment], {name: [value]})
 
     def _having(self, experiments: list[str], tags: Mapping[str, Sequence[str]]) -> list[StoredRun]:
-        if engine := getattr(self._client._tracking_client.store, "engine", None):
-            from swathbench.platform.results.database import read_runs
-
-            return sorted(read_runs(engine, experiments, tags), key=lambda run: run.start)
+        if self._engine:
+            return sorted(read_runs(self._engine, experiments, tags), key=lambda run: run.start)
         # A server's filters have no OR, so alternatives are sorted out here.
         condition = " AND ".join(f"tags.`{name}` = '{values[0]}'" for name, values in tags.items() if len(values) == 1)
         allowed = {name: set(values) for name, values in tags.items()}
@@ -158,8 +170,9 @@ class Store:
 
     def files(self, run_id: str, artifact: str) -> dict[str, bytes]:
         """Reads an artifact, or a folder of them, by paths below that folder or the file's own."""
+        at_home = self.home.folder / "artifacts" / run_id / "artifacts" / artifact
         with tempfile.TemporaryDirectory() as folder:
-            found = self.download(run_id, Path(folder), artifact)
+            found = at_home if at_home.exists() else self.download(run_id, Path(folder), artifact)
             if found.is_file():
                 return {found.name: found.read_bytes()}
             return {it.relative_to(found).as_posix(): it.read_bytes() for it in found.rglob("*") if it.is_file()}
