@@ -105,10 +105,7 @@ def model(
 
     def register(factory: Factory) -> Factory:
         base = ModelPlugin(
-            name=name,
-            factory=factory,
-            summary=summary_line(factory.__doc__, reconstruction),
-            file=_file(factory),
+            **_described(name, factory, reconstruction),
             task=task,
             network=_builds_network(factory),
             inputs=inputs,
@@ -149,10 +146,7 @@ def dataset(
     def register(factory: Factory) -> Factory:
         _record(
             DatasetPlugin(
-                name=name,
-                factory=factory,
-                summary=summary_line(factory.__doc__),
-                file=_file(factory),
+                **_described(name, factory),
                 task=task,
                 downloads=tuple(downloads),
                 obtain=obtain,
@@ -187,10 +181,7 @@ def adapter(
             raise InputError(f"adapter {name} should be a subclass of swathbench.Adapter.")
         _record(
             AdapterPlugin(
-                name=name,
-                factory=factory,
-                summary=summary_line(factory.__doc__),
-                file=_file(factory),
+                **_described(name, factory),
                 defaults=dict(recipe or {}),
                 space=dict(space or {}),
                 training=training,
@@ -209,6 +200,12 @@ def plugins_of(value: object) -> list[Plugin]:
 
 def _record(plugin: Plugin) -> None:
     setattr(plugin.factory, _RECORDS, [*plugins_of(plugin.factory), plugin])
+
+
+def _described(name: str, factory: Callable[..., Any], reconstruction: bool = False) -> dict[str, Any]:
+    """The fields that every kind of plugin has."""
+    summary = summary_line(factory.__doc__, reconstruction)
+    return {"name": name, "factory": factory, "summary": summary, "file": _file(factory)}
 
 
 def _file(factory: Callable[..., Any]) -> Path | None:

@@ -1,4 +1,4 @@
-"""Reads runs straight from MLflow's tables. Its client builds an object for every value, which is ten times as slow."""
+"""Reads runs straight from MLflow's tables. Its client builds an object for every value, which is slow."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -15,6 +15,7 @@ from swathbench.platform.cost.memory import peak_memory
 from swathbench.platform.cost.timing import latency_ms
 from swathbench.platform.jobs import Blueprint, Job, Result, Steps
 from swathbench.platform.pictures import Picture
+from swathbench.platform.results.records import Tag
 from swathbench.platform.saliency import artifacts
 from swathbench.platform.saliency.adaptation import step
 from swathbench.platform.saliency.corruptions import CLEAN, Corruption
@@ -72,7 +73,7 @@ def detect(job: Job, device: Device) -> Steps[Result]:
         **(operations.files if operations else {}),
         **model_files(job, description, weights),
     }
-    result.tags = {"split.hash": selection.digest, "training.hardware": trained_on}
+    result.tags = {"split.hash": selection.digest, Tag.TRAINED_ON: trained_on}
     return result
 
 
