@@ -12,6 +12,7 @@ for name in ("MLFLOW_TRACKING_URI", "SWATHBENCH_HOME", "RAY_ADDRESS"):
     os.environ.pop(name, None)
 
 import shutil
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,12 @@ if not torch.cuda.is_available():
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_ledger(tmp_path_factory, monkeypatch):
+    """Keeps the record of which files the commands wrote out of the developer's home, and apart for each test."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state" / uuid.uuid4().hex))
 
 
 @pytest.fixture(scope="session")

@@ -92,7 +92,7 @@ def test_refusals_leave_no_file_and_keep_an_earlier_one(home, monkeypatch):
         (mlflow_runs("trial")[0].info.run_id, "image.npy", "map.tif", "has no model"),
     ]:
         with pytest.raises(InputError, match=message):
-            swathbench.predict(run_id, scene, output)
+            swathbench.predict(run_id, scene, output, overwrite=True)
     assert set(Path().iterdir()) == before
     assert Path("map.tif").read_text() == "earlier"
 

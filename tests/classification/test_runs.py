@@ -84,7 +84,7 @@ def test_the_stored_network_reproduces_the_map_and_the_scores(project):
     model.load_state_dict(safetensors.torch.load(result.artifacts["model/weights.safetensors"]))
     predicted = np.array([it["code"] for it in about["classes"]])[model(patches).argmax(1)]
 
-    assert about["format"] == 1
+    assert about["format"] == 2
     assert (predicted == class_map(result).ravel()).mean() > 0.998  # another batch size may round a spike differently
     for part, pixels in (("test", job.split.test), ("val", job.split.val)):
         correct = class_map(result).flat[pixels.index] == np.load("labels.npy").flat[pixels.index]

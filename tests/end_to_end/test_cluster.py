@@ -57,7 +57,7 @@ def lab(empty_lab):
 
 
 def diary_lines():
-    return [line.split() for line in Path("diary").read_text().splitlines()] if Path("diary").exists() else []
+    return [line.split() for line in Path("diary.txt").read_text().splitlines()] if Path("diary.txt").exists() else []
 
 
 def tiny(**options):

@@ -45,7 +45,7 @@ def nosy():
     assert "seed 0, 1 failed: RuntimeError: this model is broken" in driver.output
     expected = r"s: |\[\d/6\] | +tiny |Timing 2 |Results are in |\w[\w ]+: swathbench |$"
     assert [line for line in driver.messages.splitlines() if not re.match(expected, line)] == []
-    assert len({line.split()[0] for line in (project / "diary").read_text().splitlines()}) == 1  # one reused actor
+    assert len({line.split()[0] for line in (project / "diary.txt").read_text().splitlines()}) == 1  # one reused actor
     runs = mlflow_runs()
     assert sorted(run.info.status for run in runs) == ["FAILED"] * 2 + ["FINISHED"] * 4
     assert {it.read_text() for it in project.glob("swathbench-runs/artifacts/*/artifacts/output.txt")} == {

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 
 def epochs_so_far():
-    return len(Path("diary").read_text().splitlines()) if Path("diary").exists() else 0
+    return len(Path("diary.txt").read_text().splitlines()) if Path("diary.txt").exists() else 0
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM], ids=lambda it: it.name)

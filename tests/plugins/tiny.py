@@ -22,7 +22,8 @@ class Tiny(nn.Module):
         width: Hidden units.
         dropout: After the hidden layer.
         fault: What goes wrong: `always`, `unless-fixed`, `wide` (out of memory above 8 units) or `crash`.
-        diary: A file that gets the process id at each validation.
+        diary: With `.txt`, a file that gets the process id at each validation. The option does not name the file
+            itself, whose content would then be part of the run's identity.
         pause: Seconds to sleep at each validation.
     """
 
@@ -51,7 +52,7 @@ class Tiny(nn.Module):
     def train(self, mode=True):
         if self.training and not mode and self.layers[0].weight.grad is not None:
             if self.diary:
-                with Path(self.diary).open("a") as diary:
+                with Path(f"{self.diary}.txt").open("a") as diary:
                     diary.write(f"{os.getpid()} {os.environ.get('NODE_NAME', '-')}\n")
             time.sleep(self.pause)
         return super().train(mode)

@@ -8,8 +8,9 @@ import swathbench
 from swathbench import InputError
 from swathbench.platform.home import Home
 from swathbench.platform.results.cleaning import find_leftovers, remove
+from swathbench.platform.results.lease import only_driver
 from swathbench.platform.results.outbox import Outbox
-from swathbench.platform.results.records import Record
+from swathbench.platform.results.records import FORMAT, Record
 from swathbench.platform.results.store import Store
 
 from support import mlflow_runs, run_here, study
@@ -112,7 +113,7 @@ def test_a_study_deleted_in_mlflow_starts_afresh(home):
 
 
 def test_a_newer_format_is_refused(home):
-    client_of(home).set_tag(run_here(study("position"))["run_id"][0], "swathbench.format", "2")
+    client_of(home).set_tag(run_here(study("position"))["run_id"][0], "swathbench.format", FORMAT + 1)
     with pytest.raises(InputError, match="newer swathbench"):
         swathbench.report("s")
 
@@ -138,7 +139,7 @@ def test_an_upload_cut_off_by_a_crash_is_completed_not_duplicated(home, tmp_path
 
     (run,) = mlflow_runs()
     assert (run.info.status, run.data.metrics) == ("FINISHED", {"m": 3})
-    assert store.download(run.info.run_id, tmp_path, "file.txt").read_bytes() == b"kept"
+    assert Path(client_of(home).download_artifacts(run.info.run_id, "file.txt")).read_bytes() == b"kept"
     assert not list(folder.iterdir())
 
 
@@ -151,7 +152,7 @@ def test_clean_takes_stale_runs_and_checkpoints_and_nothing_else(home):
     checkpoint.write_bytes(b"0")
 
     store = Store(Home(home))
-    with Home(home).workspace("s").locked():
+    with only_driver(store, store.experiment("s"), "s"):
         assert not find_leftovers(store, None, None)
     (leftovers,) = find_leftovers(store, None, None)
     remove(store, leftovers)

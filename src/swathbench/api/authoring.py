@@ -34,8 +34,10 @@ def check(plugin: PathLike | Callable[..., Any], *, data: PathLike | None = None
     """Runs the contract tests on a file, a registered name or a decorated class. A failure raises nothing."""
     from swathbench.platform.checking.suite import check_plugins
     from swathbench.platform.home import data_folder
+    from swathbench.platform.training.settings import keeping_generators
 
-    return list(check_plugins(plugin, data_folder(data)))
+    with keeping_generators():
+        return list(check_plugins(plugin, data_folder(data)))
 
 
 def schema(*, plugins: Iterable[PathLike] = ()) -> str:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from swathbench.api import PathLike
+from swathbench.api.outputs import outputs_of
 from swathbench.platform import fetching
 from swathbench.platform.classification.inspection import describe_file, describe_scene
 from swathbench.platform.classification.scene import Scene
 from swathbench.platform.errors import InputError
-from swathbench.platform.home import data_folder
+from swathbench.platform.home import Home, data_folder
 from swathbench.platform.layout import plain_table
 from swathbench.platform.plugins import DatasetPlugin
 from swathbench.platform.rasters import Raster
@@ -25,11 +26,20 @@ from swathbench.platform.tasks import Data
 
 
 def fetch(
-    name: str, *, mirrors: Sequence[str] = (), data: PathLike | None = None, plugins: Iterable[PathLike] = ()
+    name: str,
+    *,
+    mirrors: Sequence[str] = (),
+    overwrite: bool = False,
+    data: PathLike | None = None,
+    plugins: Iterable[PathLike] = (),
 ) -> list[Path]:
-    """Downloads a benchmark into the data folder, and returns its files. `mirrors` replace its own addresses."""
+    """Downloads a benchmark into the data folder, and returns its files. `mirrors` replace its own addresses.
+
+    It takes `overwrite` to replace a file there that has the name of one of the benchmark's, but other content.
+    """
     plugin = Registry(map(Path, plugins)).get(DatasetPlugin, name)
-    return fetching.fetch(plugin, data_folder(data), mirrors, lambda message: print(message, file=sys.stderr))
+    outputs = outputs_of("data fetch", overwrite, Home.choose())
+    return fetching.fetch(plugin, data_folder(data), mirrors, outputs, lambda message: print(message, file=sys.stderr))
 
 
 def inspect(
@@ -57,9 +67,9 @@ def inspect(
     )
 
 
-def named_raster(name: str, data: PathLike | None) -> Raster:
+def named_raster(name: str, data: PathLike | None, plugins: Iterable[Any] = ()) -> Raster:
     """A registered scene, as if it were a file."""
-    scene = _load(Entry(name), data)
+    scene = _load(Entry(name), data, plugins)
     if not isinstance(scene, Scene):
         raise InputError(f"{name} is not a scene.")
     values, valid = scene.imagery.values, scene.imagery.valid[..., None]
@@ -69,9 +79,9 @@ def named_raster(name: str, data: PathLike | None) -> Raster:
     return replace(raster, georeference=scene.georeference)
 
 
-def named_images(name: str, data: PathLike | None) -> list[Path]:
+def named_images(name: str, data: PathLike | None, plugins: Iterable[Any] = ()) -> list[Path]:
     """A registered saliency dataset's test images."""
-    images = _load(Entry(name), data)
+    images = _load(Entry(name), data, plugins)
     if not isinstance(images, ImageSet):
         raise InputError(f"{name} is not a set of images.")
     return [picture.path for picture in images.test.images]
@@ -83,5 +93,7 @@ def is_path(target: PathLike) -> bool:
     return bool(path.suffix) or len(path.parts) > 1 or path.exists()
 
 
-def _load(entry: Entry, data: PathLike | None, plugins: Iterable[PathLike] = ()) -> Data:
-    return load_dataset(entry, Registry(map(Path, plugins)), Path.cwd(), data_folder(data)).data
+def _load(entry: Entry, data: PathLike | None, plugins: Iterable[Any]) -> Data:
+    return load_dataset(
+        entry, Registry(it if callable(it) else Path(it) for it in plugins), Path.cwd(), data_folder(data)
+    ).data

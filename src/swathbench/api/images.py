@@ -1,16 +1,18 @@
 """Scoring saliency maps, and corrupting images."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
-from joblib import cpu_count
-
 from swathbench.api import PathLike
+from swathbench.api.outputs import outputs_of
 from swathbench.platform.errors import InputError
+from swathbench.platform.home import Home
 from swathbench.platform.pictures import files_in
 from swathbench.platform.saliency import artifacts, folders
 from swathbench.platform.saliency.corruptions import CLEAN, Corruption
 from swathbench.platform.saliency.image_set import content_digest
 from swathbench.platform.saliency.metrics import summarise
+from swathbench.platform.training.settings import usable_threads
 
 
 def score(
@@ -40,10 +42,9 @@ def score(
         raise InputError("a label is for a row of a study. Name one with --study.")
     applied, folder = _corruption(corruption, severity), Path(maps).expanduser()
     found, truths = folders.read_maps(folder, Path(masks).expanduser())
-    scores = folders.score_pictures(found, truths, cpu_count())
+    scores = folders.score_pictures(found, truths, usable_threads())
     metrics = summarise(scores, "test")
     if study:
-        from swathbench.platform.home import Home
         from swathbench.platform.results.outside import log_outside
         from swathbench.platform.results.store import Store
 
@@ -63,7 +64,9 @@ def corrupt(
     severity: int | None = None,
     *,
     white: int | None = None,
+    overwrite: bool = False,
     data: PathLike | None = None,
+    plugins: Iterable[PathLike] = (),
 ) -> list[Path]:
     """Writes a folder of images, or a dataset's test images, as PNG with the very pixels that a study uses."""
     applied, folder = _corruption(corruption, severity), Path(images).expanduser()
@@ -72,8 +75,9 @@ def corrupt(
     else:
         from swathbench.api.datasets import named_images
 
-        files = named_images(str(images), data)
-    return folders.write_corrupted(files, applied, Path(output).expanduser(), white, cpu_count())
+        files = named_images(str(images), data, plugins)
+    with outputs_of("data corrupt", overwrite, Home.choose(), {file.parent for file in files}) as outputs:
+        return folders.write_corrupted(files, applied, Path(output).expanduser(), white, usable_threads(), outputs)
 
 
 def _corruption(name: str, severity: int | None) -> Corruption:

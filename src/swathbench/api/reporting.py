@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from swathbench.api import PathLike
-from swathbench.platform.errors import InputError
+from swathbench.api.outputs import outputs_of
+from swathbench.platform.errors import InputError, warn
 from swathbench.platform.home import Home
 from swathbench.platform.layout import plain_table
 from swathbench.platform.reports import formats
 from swathbench.platform.reports.selection import Report
 from swathbench.platform.results import exporting
+from swathbench.platform.results.manifest import Manifest
+from swathbench.platform.results.run_files import DamagedError
 from swathbench.platform.results.status import status_table
 from swathbench.platform.results.store import Store
 from swathbench.platform.results.study_results import StudyResults
@@ -40,6 +43,7 @@ def report(
     format: str = "text",
     *,
     figures: PathLike | None = None,
+    overwrite: bool = False,
     also: Iterable[PathLike] = (),
     home: PathLike | None = None,
     tracking_uri: str | None = None,
@@ -51,13 +55,16 @@ def report(
         name: A study's name, or a list of them.
         format: `text`, `markdown`, `latex`, `csv`, `parquet`, `html`, or `json` for each finished run.
         figures: A folder in which to save the figures, as PNG and PDF.
+        overwrite: Replace files in that folder which `report` did not write.
         also: Further results folders or MLflow addresses in which to look for the studies.
         home: The results folder.
         tracking_uri: Another MLflow store.
         options: The keys of a study's `report` section: `layout`, `over`, `metric`, `rows`, `prices`, `published`.
     """
     write, first = formats.writer(format), Home.choose(home, tracking_uri)
-    others = (Home(first.folder, str(it)) if "://" in str(it) else Home(Path(it).expanduser().resolve()) for it in also)
+    others = (
+        Home.choose(first.folder, str(it)) if "://" in str(it) else Home(Path(it).expanduser().resolve()) for it in also
+    )
     stores, studies = [Store(place) for place in (first, *others)], list[StudyResults]()
     for study in [name] if isinstance(name, str) else name:
         having = [store for store in stores if study in store.studies()]
@@ -67,10 +74,8 @@ def report(
     if figures:
         from swathbench.platform.reports.figures import save_figures
 
-        try:
-            save_figures(chosen, Path(figures).expanduser())
-        except OSError as error:
-            raise InputError(f"cannot write to {figures}: {error.strerror}.") from None
+        with outputs_of("report", overwrite, first) as outputs:
+            save_figures(chosen, Path(figures).expanduser(), outputs)
     return written
 
 
@@ -87,7 +92,7 @@ def board(
     from swathbench.platform.results.server import served_ui
 
     store = Store(Home.choose(home, tracking_uri))
-    names = [name] if name else [it for it, experiment in store.studies().items() if store.plan(experiment)]
+    names = [name] if name else [it for it, experiment in store.studies().items() if _has_a_plan(store, experiment)]
     if not names:
         raise InputError(f"there is no study in {store.location} yet. Run one first.")
     places = {study: refresh_board(store, study) for study in names}
@@ -114,13 +119,32 @@ def status(name: str, *, home: PathLike | None = None, tracking_uri: str | None 
     return plain_table(status_table(Store(Home.choose(home, tracking_uri)), name)) + "\n"
 
 
-def export(name: str, folder: PathLike, *, home: PathLike | None = None, tracking_uri: str | None = None) -> list[Path]:
-    """Copies each run's files into a folder, and returns the runs' folders."""
+def export(
+    name: str,
+    folder: PathLike,
+    *,
+    overwrite: bool = False,
+    home: PathLike | None = None,
+    tracking_uri: str | None = None,
+) -> list[Path]:
+    """Copies each run's files into a folder, and returns the runs' folders.
+
+    They replace an earlier export there. It takes `overwrite` if that was of another study, or has been changed.
+    """
     store = Store(Home.choose(home, tracking_uri))
-    return exporting.export_files(store, StudyResults.load(store, name), Path(folder).expanduser())
+    outputs = outputs_of(f"export {name}", overwrite, store.home)
+    return exporting.export_files(store, StudyResults.load(store, name), Path(folder).expanduser(), outputs)
 
 
 def winners(name: str, *, folder: PathLike = ".", home: PathLike | None = None, tracking_uri: str | None = None) -> str:
     """Writes a searched study with the winners' values pinned, as the text of a study file to be saved in `folder`."""
     manifest = StudyResults.load(Store(Home.choose(home, tracking_uri)), name).manifest
     return exporting.winners_study(manifest, Path(folder))
+
+
+def _has_a_plan(store: Store, experiment: str) -> bool:
+    try:
+        return Manifest.stored(store, experiment) is not None
+    except DamagedError as error:
+        warn(str(error))
+        return False

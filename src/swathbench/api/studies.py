@@ -1,5 +1,6 @@
 """Running studies."""
 
+import gc
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from swathbench.platform.home import Home
 from swathbench.platform.layout import plain_table
 from swathbench.platform.study.loading import StudySource, load_study
 from swathbench.platform.study.planning import plan_study
+from swathbench.platform.training.settings import keeping_generators
 from swathbench.tune.preview import preview
 from swathbench.tune.progress import Progress
 from swathbench.tune.session import Execution, run_plan
@@ -48,9 +50,14 @@ def run(
         tracking_uri: Another MLflow store; by default `MLFLOW_TRACKING_URI` or the one in `home`.
     """
     place = Home.choose(home, tracking_uri)
-    plan = plan_study(load_study(study, overrides, data), place)
-    run_plan(plan, place, Execution(address, in_process, storage, checkpoint_every, retime), Progress(quiet))
-    return results(plan.study.name, home=home, tracking_uri=tracking_uri)
+    execution, loaded = (
+        Execution(address, in_process, storage, checkpoint_every, retime),
+        load_study(study, overrides, data),
+    )
+    with keeping_generators():
+        run_plan(plan_study(loaded, place), place, execution, Progress(quiet))
+    gc.collect()  # a plan has cycles, which would hold its scenes until Python next looked for some
+    return results(loaded.name, home=home, tracking_uri=tracking_uri)
 
 
 def dry_run(
@@ -63,4 +70,5 @@ def dry_run(
 ) -> str:
     """Checks a study and lists what `run` would do."""
     place = Home.choose(home, tracking_uri)
-    return plain_table(preview(plan_study(load_study(study, overrides, data), place), place)) + "\n"
+    with keeping_generators():
+        return plain_table(preview(plan_study(load_study(study, overrides, data), place), place)) + "\n"

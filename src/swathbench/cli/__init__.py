@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from swathbench.cli import authoring, data, results, running
-from swathbench.platform.errors import InputError
+from swathbench.platform.errors import DISK_ERRORS, InputError, StoreUnavailableError
 
 _RARE_COLLECTIONS = 200_000
 
@@ -68,6 +68,14 @@ def main() -> None:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    except StoreUnavailableError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)
+    except OSError as error:
+        if error.errno not in DISK_ERRORS:
+            raise
+        print(f"error: cannot use {error.filename or 'a file'}: {error.strerror}.", file=sys.stderr)
+        sys.exit(1)
     finally:
         if "triton" not in sys.modules:  # whose bindings would report the frozen objects as leaks
             gc.freeze()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from swathbench.cli.common import DataFolder, Output, Plugins, emit, say
+from swathbench.cli.common import DataFolder, Output, Overwrite, Plugins, deliver, emit, say
 from swathbench.platform.errors import InputError
 
 
@@ -65,8 +65,8 @@ def check(
         raise typer.Exit(1)
 
 
-def schema(output: Output = None, plugins: Plugins = None) -> None:
+def schema(output: Output = None, overwrite: Overwrite = False, plugins: Plugins = None) -> None:
     """Print the JSON Schema of study files, for editors."""
     from swathbench.api import authoring
 
-    emit(authoring.schema(plugins=plugins or []), output)
+    deliver(authoring.schema(plugins=plugins or []), output, "schema", overwrite, reads=plugins or [])

@@ -1,12 +1,11 @@
 """The flags and the output that several commands share."""
 
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
 import typer
-
-from swathbench.platform.errors import InputError
 
 Name = Annotated[str, typer.Argument(help="The study's name.", show_default=False)]
 HomeFolder = Annotated[
@@ -25,6 +24,7 @@ DataFolder = Annotated[
     Path | None, typer.Option("--data", help="Where datasets are. [default: SWATHBENCH_DATA, or ~/.cache/swathbench]")
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file instead of standard output.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that this command did not write.")]
 Plugins = Annotated[list[Path] | None, typer.Option("--plugin", help="A plugin file to load too. Repeatable.")]
 
 
@@ -33,16 +33,28 @@ def say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def emit(result: str | bytes, output: Path | None = None) -> None:
-    """Prints a result, or saves it."""
-    content = result.encode() if isinstance(result, str) else result
+def emit(result: str | bytes) -> None:
+    """Prints a result."""
+    sys.stdout.buffer.write(result.encode() if isinstance(result, str) else result)
+    sys.stdout.flush()
+
+
+def deliver(
+    result: str | bytes,
+    output: Path | None,
+    command: str,
+    overwrite: bool,
+    home: Path | None = None,
+    tracking_uri: str | None = None,
+    reads: Collection[Path] = (),
+) -> None:
+    """Prints a command's result, or saves it. `reads` are the command's own inputs."""
     if output is None:
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
+        emit(result)
         return
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"cannot write {output}: {error.strerror}.") from None
+    from swathbench.api.outputs import outputs_of
+    from swathbench.platform.home import Home
+
+    with outputs_of(command, overwrite, Home.choose(home, tracking_uri), reads) as outputs:
+        outputs.write(output, result.encode() if isinstance(result, str) else result)
     say(f"Wrote {output}")

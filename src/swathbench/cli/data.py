@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import swathbench
-from swathbench.cli.common import DataFolder, HomeFolder, Output, Plugins, TrackingUri, emit, say
+from swathbench.cli.common import DataFolder, HomeFolder, Output, Overwrite, Plugins, TrackingUri, deliver, emit, say
 
 Severity = Annotated[int | None, typer.Option(help="From 1 to 5. [default: 3]")]
 
@@ -18,7 +18,10 @@ def predict(
     adapter: Annotated[str | None, typer.Option(help="Adapt with this method, or none. [default: the run's]")] = None,
     key: Annotated[str | None, typer.Option(help="Which array of a .mat file.")] = None,
     bands_first: Annotated[bool, typer.Option("--bands-first", help="The array is bands × rows × columns.")] = False,
-    plugin: Annotated[list[Path] | None, typer.Option(help="A plugin file of the run, if it has moved.")] = None,
+    plugin: Annotated[
+        list[Path] | None, typer.Option(help="The run's plugin file if it has moved, or a dataset's.")
+    ] = None,
+    overwrite: Overwrite = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
     data: DataFolder = None,
     home: HomeFolder = None,
@@ -33,6 +36,7 @@ def predict(
         key=key,
         bands_first=bands_first,
         plugin=plugin,
+        overwrite=overwrite,
         quiet=quiet,
         data=data,
         home=home,
@@ -46,6 +50,7 @@ def score(
     masks: Annotated[Path, typer.Argument(help="A folder of masks with the same names.")],
     format: Annotated[str, typer.Option("--format", "-f", help="text, markdown, latex, csv or json.")] = "text",
     output: Output = None,
+    overwrite: Overwrite = False,
     study: Annotated[str | None, typer.Option(help="Also log the scores as a row of this study.")] = None,
     label: Annotated[str | None, typer.Option(help="That row's name. [default: the maps' folder]")] = None,
     corruption: Annotated[str, typer.Option(help="What was done to the images behind the maps.")] = "clean",
@@ -67,7 +72,7 @@ def score(
         home=home,
         tracking_uri=tracking_uri,
     )
-    emit(write(metrics), output)
+    deliver(write(metrics), output, "score", overwrite, home, tracking_uri, [maps, masks])
 
 
 def corrupt(
@@ -76,10 +81,14 @@ def corrupt(
     corruption: Annotated[str, typer.Option(help="gaussian-noise, gaussian-blur or contrast.", show_default=False)],
     severity: Severity = None,
     white: Annotated[int | None, typer.Option(min=1, help="What means white in 16-bit images.")] = None,
+    overwrite: Overwrite = False,
     data: DataFolder = None,
+    plugins: Plugins = None,
 ) -> None:
     """Write corrupted images, exactly as a study's models get them."""
-    files = swathbench.corrupt(images, output, corruption, severity, white=white, data=data)
+    files = swathbench.corrupt(
+        images, output, corruption, severity, white=white, overwrite=overwrite, data=data, plugins=plugins or []
+    )
     say(f"Wrote {len(files)} images in {output}")
 
 
@@ -88,16 +97,14 @@ def fetch(
     mirrors: Annotated[
         list[str] | None, typer.Option("--mirror", help="Take the files from this address instead. Repeatable.")
     ] = None,
+    overwrite: Overwrite = False,
     data: DataFolder = None,
     plugins: Plugins = None,
 ) -> None:
     """Download a benchmark, or say where to get it."""
     for name in names:
-        emit(
-            "".join(
-                f"{file}\n" for file in swathbench.fetch(name, mirrors=mirrors or [], data=data, plugins=plugins or [])
-            )
-        )
+        files = swathbench.fetch(name, mirrors=mirrors or [], overwrite=overwrite, data=data, plugins=plugins or [])
+        emit("".join(f"{file}\n" for file in files))
 
 
 def inspect(

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import swathbench
-from swathbench.cli.common import HomeFolder, Name, Output, Storage, TrackingUri, emit, say
+from swathbench.cli.common import HomeFolder, Name, Output, Overwrite, Storage, TrackingUri, deliver, emit, say
 from swathbench.platform.errors import InputError
 
 
@@ -19,6 +19,7 @@ def report(
         typer.Option("--format", "-f", help="text, markdown, latex, csv, parquet, json or html. [default: by -o]"),
     ] = None,
     output: Output = None,
+    overwrite: Overwrite = False,
     figures: Annotated[Path | None, typer.Option(help="Save the figures in this folder, as PNG and PDF.")] = None,
     layout: Annotated[str | None, typer.Option(help="comparison, per-class, sweep, ablation or adaptation.")] = None,
     over: Annotated[list[str] | None, typer.Option(help="An option to sweep. Give it once or twice.")] = None,
@@ -43,7 +44,8 @@ def report(
     given = {"layout": layout, "over": over, "metric": metric, "rows": rows, "prices": prices, "published": published}
     options: dict[str, Any] = {name: value for name, value in given.items() if value not in (None, [])}
     places: dict[str, Any] = {"also": also or [], "home": home, "tracking_uri": tracking_uri}
-    emit(swathbench.report(names, chosen, figures=figures, **places, **options), output)
+    written = swathbench.report(names, chosen, figures=figures, overwrite=overwrite, **places, **options)
+    deliver(written, output, "report", overwrite, home, tracking_uri)
     if figures:
         say(f"Wrote the figures in {figures}")
 
@@ -93,21 +95,25 @@ def runs(name: Name, home: HomeFolder = None, tracking_uri: TrackingUri = None) 
 def export(
     name: Name,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to fill.")],
+    overwrite: Overwrite = False,
     home: HomeFolder = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Copy out each run's maps, scores and model."""
-    try:
-        emit("".join(f"{folder}\n" for folder in swathbench.export(name, output, home=home, tracking_uri=tracking_uri)))
-    except OSError as error:
-        raise InputError(f"cannot write to {output}: {error.strerror}.") from None
+    folders = swathbench.export(name, output, overwrite=overwrite, home=home, tracking_uri=tracking_uri)
+    emit("".join(f"{folder}\n" for folder in folders))
 
 
-def winners(name: Name, output: Output = None, home: HomeFolder = None, tracking_uri: TrackingUri = None) -> None:
+def winners(
+    name: Name,
+    output: Output = None,
+    overwrite: Overwrite = False,
+    home: HomeFolder = None,
+    tracking_uri: TrackingUri = None,
+) -> None:
     """Print a searched study with the winners' values pinned."""
-    emit(
-        swathbench.winners(name, folder=output.parent if output else ".", home=home, tracking_uri=tracking_uri), output
-    )
+    written = swathbench.winners(name, folder=output.parent if output else ".", home=home, tracking_uri=tracking_uri)
+    deliver(written, output, "winners", overwrite, home, tracking_uri)
 
 
 def clean(
@@ -119,6 +125,7 @@ def clean(
 ) -> None:
     """Delete checkpoints and stale runs, after asking."""
     from swathbench.platform.home import Home
+    from swathbench.platform.layout import plain_table
     from swathbench.platform.results.cleaning import find_leftovers, remove
     from swathbench.platform.results.store import Store
 
@@ -126,10 +133,9 @@ def clean(
     if not (found := find_leftovers(store, name, storage)):
         say("Nothing to clean.")
         return
-    emit("".join(f"{leftovers}\n" for leftovers in found))
+    emit("".join(f"{plain_table(leftovers.table())}\n" for leftovers in found))
     if not yes and not typer.confirm("Delete these for good?", err=True):
         say("Nothing was deleted.")
         return
-    for leftovers in found:
-        remove(store, leftovers)
-    say("Deleted.")
+    kept = sum(remove(store, leftovers) for leftovers in found)
+    say(f"Deleted, but for {kept} runs that have come into use since they were listed." if kept else "Deleted.")

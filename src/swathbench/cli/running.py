@@ -33,7 +33,6 @@ def run(
     from swathbench.platform.home import Home
     from swathbench.platform.reports.formats import writer
     from swathbench.platform.reports.selection import Report
-    from swathbench.platform.results.outbox import StoreUnavailableError
     from swathbench.platform.results.study_results import StudyResults
     from swathbench.platform.study.loading import load_study, parse_overrides
     from swathbench.platform.study.planning import plan_study
@@ -52,9 +51,6 @@ def run(
     except KeyboardInterrupt:
         say("Interrupted. Finished runs are kept, and the same command goes on from here.")
         raise typer.Exit(130) from None
-    except StoreUnavailableError as error:
-        say(f"error: {error}")
-        raise typer.Exit(1) from None
     results = StudyResults.load(store, plan.study.name)
     say("")
     emit(writer("text")(Report.of([results])))

@@ -14,6 +14,7 @@ import numpy as np
 
 from swathbench.platform.classification.scene import Scene
 from swathbench.platform.errors import InputError
+from swathbench.platform.io.inputs import note_input
 from swathbench.platform.plugins import Download
 from swathbench.platform.rasters import Raster, open_raster, stored_arrays
 
@@ -125,6 +126,7 @@ def regions(path: Path, shape: tuple[int, int, int]) -> Raster:
 
 
 def _text(path: Path) -> str:
+    note_input(path)
     if path.suffix.lower() != ".zip":
         return path.read_text("latin-1")
     with zipfile.ZipFile(path) as archive:

@@ -13,7 +13,7 @@ from swathbench.models._spectral_spatial import SPATIAL, SPECTRAL, WIDTH, Spectr
 from swathbench.platform.plugins import model
 
 
-@model("a2s2k-resnet", recipe=ROY_RECIPE, space=CNN_SPACE)
+@model("a2s2k-resnet", version=1, recipe=ROY_RECIPE, space=CNN_SPACE)
 def a2s2k_resnet(bands: int, classes: int, patch: int) -> nn.Module:
     """Attention-based adaptive spectral-spatial kernel ResNet (Roy et al. 2021)."""
     start = Residual(*_pair(SPECTRAL), nn.BatchNorm3d(WIDTH), _Gate())

@@ -12,7 +12,7 @@ from swathbench.models._shared import CNN_SPACE, ROY_RECIPE, Residual
 from swathbench.platform.plugins import model
 
 
-@model("contextualnet", recipe=ROY_RECIPE, space=CNN_SPACE)
+@model("contextualnet", version=1, recipe=ROY_RECIPE, space=CNN_SPACE)
 class ContextualNet(nn.Module):
     """Contextual deep CNN (Lee and Kwon 2017)."""
 

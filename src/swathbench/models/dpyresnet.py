@@ -11,7 +11,7 @@ from swathbench.models.resnet34 import trunk
 from swathbench.platform.plugins import model
 
 
-@model("dpyresnet", recipe=ROY_RECIPE, space=CNN_SPACE)
+@model("dpyresnet", version=1, recipe=ROY_RECIPE, space=CNN_SPACE)
 class DPyResNet(nn.Module):
     """ResNet-34 with three heads, as in the FRM-SNN tables. Paoletti's network is presnet."""
 

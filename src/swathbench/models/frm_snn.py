@@ -34,6 +34,7 @@ _KERNELS: dict[str, list[tuple[tuple[int, int], ...]]] = {
 
 @model(
     "frm-snn",
+    version=1,
     recipe={"patch": 17, "components": 30, "optimizer": "sgd", "lr": 0.0085, "schedule": "step", "epochs": 100},
     space={
         "lr": {"loguniform": [0.002, 0.05]},

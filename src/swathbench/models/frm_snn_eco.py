@@ -6,6 +6,7 @@ from swathbench.platform.plugins import model
 
 @model(
     "frm-snn-eco",
+    version=1,
     recipe={
         **{"patch": 15, "steps": 2, "width": 48, "branches": 1, "kernels": "small", "head_gain": 1, "smoothing": 0.165},
         **{"optimizer": "adamw", "lr": 0.012, "weight_decay": 0.02, "epochs": 36, "refit_epochs": 12},

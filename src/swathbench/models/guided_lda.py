@@ -15,6 +15,7 @@ from swathbench.platform.plugins import model
 
 @model(
     "guided-lda",
+    version=1,
     recipe={"patch": 17},
     space={"reach": {"loguniform": [0.5, 6]}, "shrinkage": {"loguniform": [1e-5, 1e-2]}},
 )

@@ -16,6 +16,7 @@ from swathbench.platform.plugins import model
 
 @model(
     "hybridsn",
+    version=1,
     recipe={
         **{"patch": 25, "components": 30, "batch_size": 256, "epochs": 100},
         **{"optimizer": "adam", "lr": 1e-3, "weight_decay": 0, "schedule": "constant"},

@@ -18,6 +18,7 @@ _UNITS = 9
 
 @model(
     "presnet",
+    version=1,
     recipe={
         **{"patch": 11, "components": "raw", "batch_size": 100, "epochs": 200},
         **{"optimizer": "sgd", "lr": 0.1, "schedule": "step", "lr_every": 150},

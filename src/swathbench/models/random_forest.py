@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from sklearn.ensemble import RandomForestClassifier
 
 
-@model("random-forest", space={"features": {"uniform": [0.02, 0.5]}, "leaf": {"choice": [1, 2, 4]}})
+@model("random-forest", version=1, space={"features": {"uniform": [0.02, 0.5]}, "leaf": {"choice": [1, 2, 4]}})
 def random_forest(
     seed: int,
     trees: Annotated[int, Field(ge=1)] = 200,

@@ -10,7 +10,7 @@ from swathbench.models._shared import CNN_SPACE, ROY_RECIPE, start_he_normal
 from swathbench.platform.plugins import model
 
 
-@model("resnet34", recipe=ROY_RECIPE, space=CNN_SPACE)
+@model("resnet34", version=1, recipe=ROY_RECIPE, space=CNN_SPACE)
 def resnet34(bands: int, classes: int) -> nn.Module:
     """ResNet-34 (He et al. 2016), untrained."""
     return nn.Sequential(*trunk(bands), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, classes))

@@ -22,6 +22,7 @@ from swathbench.platform.plugins import model
 
 @model(
     "snn-dp",
+    version=1,
     recipe={**SNN_RECIPE, "patch": 13},
     space={
         "lr": {"loguniform": [0.002, 0.05]},

@@ -24,6 +24,7 @@ _NEURON = Neuron(decay=1.0, gain=1.0, reset_gradient=True, surrogate=Gate(-1.0, 
 
 @model(
     "snn-ssem",
+    version=1,
     recipe={**SNN_RECIPE, "patch": 17},
     space={
         "lr": {"loguniform": [0.002, 0.05]},

@@ -16,6 +16,7 @@ _WIDTH, _TOKENS, _HEADS, _DROPOUT = 64, 4, 8, 0.1
 
 @model(
     "ssftt",
+    version=1,
     recipe={
         "patch": 13,
         "components": 30,

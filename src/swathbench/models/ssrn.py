@@ -13,7 +13,7 @@ from swathbench.models._spectral_spatial import SPATIAL, SPECTRAL, WIDTH, Spectr
 from swathbench.platform.plugins import model
 
 
-@model("ssrn", recipe=ROY_RECIPE, space=CNN_SPACE)
+@model("ssrn", version=1, recipe=ROY_RECIPE, space=CNN_SPACE)
 def ssrn(bands: int, classes: int, patch: int) -> nn.Module:
     """Spectral-spatial residual network (Zhong et al. 2018)."""
     spectral = [entry(1), _block(SPECTRAL), _block(SPECTRAL)]

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from sklearn.svm import SVC
 
 
-@model("svm", space={"C": {"loguniform": [1, 1e4]}, "gamma": {"loguniform": [1e-4, 1e-1]}})
+@model("svm", version=1, space={"C": {"loguniform": [1, 1e4]}, "gamma": {"loguniform": [1e-4, 1e-1]}})
 def svm(
     C: Annotated[float, Field(gt=0)] = 100.0,
     gamma: Annotated[float, Field(gt=0)] | Literal["scale"] = "scale",

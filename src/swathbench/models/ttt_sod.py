@@ -28,6 +28,7 @@ _LIGHT_WIDTHS = (16, 16, 32, 48, 64)
 
 @model(
     "ttt-sod",
+    version=1,
     task="saliency",
     recipe={"size": 288, "optimizer": "adam", "lr": 2e-4, "weight_decay": 0, "epochs": 100, "batch_size": 8},
     space={"lr": {"loguniform": [5e-5, 2e-3]}, "gamma": {"choice": [0.1, 0.5, 1]}},

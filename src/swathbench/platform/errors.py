@@ -1,12 +1,33 @@
 """The error that a user can fix, and its usual wording."""
 
+import errno
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
+DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)
+"""A disk that is full or may not be written to, which only the user can mend."""
+
 
 class InputError(ValueError):
     """Bad input. The message names the value and the way out, and is shown without a traceback."""
+
+
+class StoreUnavailableError(RuntimeError):
+    """The store, or the disk that results wait on, did not take something. What it had before is safe."""
+
+
+def brief(error: Exception) -> str:
+    """Words a library's error in a line."""
+    if "Connection" in str(error):
+        return "no connection"
+    return getattr(error, "strerror", None) or (str(error).splitlines() or [type(error).__name__])[0][:200]
+
+
+def warn(message: str) -> None:
+    """Tells the user of something that they must know, even where progress is not shown."""
+    print(f"warning: {message}", file=sys.stderr)
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:

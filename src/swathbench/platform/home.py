@@ -2,19 +2,25 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
+from swathbench.platform.io.durable import draft_name, make_folder, share
 
-# Long enough that `status`, which takes the lock for an instant, never turns a run away.
+DATABASE_NAME = "mlflow.db"
+IN_HOME = "swathbench.in_home"
+"""The tag of an experiment whose files are in the folder of its database."""
+
+_BUSY_WAIT_S = 20
 _LOCK_WAIT_S = 1
 
 
@@ -27,19 +33,47 @@ class Home:
 
     @classmethod
     def choose(cls, folder: str | Path | None = None, tracking_uri: str | None = None) -> Self:
-        """Takes what is not given from `SWATHBENCH_HOME` and `MLFLOW_TRACKING_URI`."""
-        path = Path(folder or os.environ.get("SWATHBENCH_HOME") or "swathbench-runs").expanduser().resolve()
-        return cls(path, tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None)
+        """Takes what is not given from `SWATHBENCH_HOME` and `MLFLOW_TRACKING_URI`.
 
-    @property
+        A URI that names a results folder's database means that folder.
+        """
+        path = Path(folder or os.environ.get("SWATHBENCH_HOME") or "swathbench-runs").expanduser().resolve()
+        home = cls(path, tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None)
+        if home.other_store and home.database:
+            if home.database == (path / DATABASE_NAME).resolve():
+                return cls(path)
+            if _is_a_results_folders(home.database):
+                return cls(home.database.parent)
+        return home
+
+    @cached_property
+    def database(self) -> Path | None:
+        """The store's file, if it is SQLite."""
+        return sqlite_file(self.other_store) if self.other_store else self.folder / DATABASE_NAME
+
+    @cached_property
     def tracking_uri(self) -> str:
         """The MLflow store."""
-        return self.other_store or f"sqlite:///{quote((self.folder / 'mlflow.db').as_posix(), safe='/: ')}"
+        return sqlite_uri(self.database) if self.database else str(self.other_store)
+
+    @property
+    def artifacts(self) -> Path:
+        """Holds the runs' files, unless the store has its own place for them."""
+        return self.folder / "artifacts"
+
+    @property
+    def project(self) -> Path:
+        """Where the study files and plugins are likely to be, if they were moved along with the results."""
+        return self.folder.parent
+
+    def run_folder(self, run_id: str) -> Path:
+        """Where this folder keeps a run's files."""
+        return self.artifacts / run_id / "artifacts"
 
     def create(self) -> None:
         """Makes the folder."""
         try:
-            (self.folder / "work").mkdir(parents=True, exist_ok=True)
+            make_folder(self.folder / "work")
         except OSError as error:
             raise InputError(
                 f"cannot keep results in {self.folder}: {error.strerror}. Choose another --home."
@@ -81,35 +115,33 @@ class Workspace:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps a second driver from repeating this one's runs. The lock dies with the process."""
+        """Keeps a second driver out of this folder. The lock dies with the process."""
         for folder in (self.outbox, self.open_trials):
-            folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / "lock", timeout=_LOCK_WAIT_S)
+            make_folder(folder)
         try:
-            lock.acquire()
+            lock = shared_lock(self.folder / "lock").acquire(_LOCK_WAIT_S)
         except Timeout:
             raise InputError(
                 f"the study '{self.study}' is already running. Follow it with: swathbench status"
             ) from None
-        try:
+        with lock:
             self.announce([])
             yield
-        finally:
-            lock.release()
 
     def announce(self, running: list[str]) -> None:
-        """Tells `status` the keys of the runs and searches that are under way."""
-        write_whole(self.folder / "running.json", json.dumps(running))
+        """Tells `status` the keys of the runs and searches that are under way. Nothing depends on it."""
+        draft = draft_name(file := self.folder / "running.json")
+        with suppress(OSError):
+            draft.write_text(json.dumps(running))
+            share(draft)
+            draft.replace(file)
+        draft.unlink(missing_ok=True)
 
-    def running(self) -> list[str] | None:
-        """What a live driver announced, or None if there is no driver."""
-        if not (announcement := self.folder / "running.json").exists():
-            return None
-        try:
-            with FileLock(self.folder / "lock", timeout=0):
-                return None
-        except Timeout:
-            return json.loads(announcement.read_bytes())
+    def announced(self) -> list[str]:
+        """What the latest driver announced."""
+        with suppress(OSError, ValueError):
+            return json.loads((self.folder / "running.json").read_bytes())
+        return []
 
 
 def data_folder(given: str | Path | None = None) -> Path:
@@ -117,15 +149,44 @@ def data_folder(given: str | Path | None = None) -> Path:
     return Path(given or os.environ.get("SWATHBENCH_DATA") or "~/.cache/swathbench").expanduser().resolve()
 
 
-def write_whole(path: Path, text: str) -> None:
-    """Writes a file so that no reader, and no crash, sees part of it."""
-    draft = path.with_name(f"{path.name}.part")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)
+def shared_lock(path: Path) -> FileLock:
+    """A lock that every user of its folder can take."""
+    if not path.exists():
+        path.touch()
+        share(path)
+    return FileLock(path)
 
 
-def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Writes files by their paths below a folder."""
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+def open_sqlite(database: Path) -> sqlite3.Connection:
+    """Opens a file that exists. One that cannot be written to is opened for reading."""
+    return sqlite3.connect(f"{database.as_uri()}?mode=rw", _BUSY_WAIT_S, uri=True)
+
+
+def sqlite_file(uri: str) -> Path | None:
+    """The file that a URI names, if it is SQLite's."""
+    if not uri.startswith("sqlite"):
+        return None
+    from sqlalchemy import make_url
+    from sqlalchemy.exc import ArgumentError
+
+    with suppress(ArgumentError):
+        if (url := make_url(uri)).database and not url.query:
+            return Path(url.database).resolve()
+    return None
+
+
+def sqlite_uri(database: Path) -> str:
+    """The URI of a file. Versions of SQLAlchemy escape it differently, so it is left to write it."""
+    from sqlalchemy import URL
+
+    uri = URL.create("sqlite", database=str(database)).render_as_string()
+    if sqlite_file(uri) != database.resolve():
+        raise InputError(f"SQLAlchemy 2.0 cannot open {database}, whose path has a '?'. Rename it, or install 2.1.")
+    return uri
+
+
+def _is_a_results_folders(database: Path) -> bool:
+    if database.name == DATABASE_NAME:
+        with suppress(sqlite3.Error), closing(open_sqlite(database)) as connection:
+            return bool(connection.execute("SELECT 1 FROM experiment_tags WHERE key = ?", [IN_HOME]).fetchall())
+    return False

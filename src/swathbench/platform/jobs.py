@@ -1,9 +1,14 @@
 """What goes into one run and what comes out of it. All of it can be sent to another process."""
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
+
+from swathbench.platform.identity.code import Code
+from swathbench.platform.identity.importing import importing_from, importing_sources
+from swathbench.platform.identity.modules import SourceFile
 
 T = TypeVar("T")
 
@@ -18,9 +23,9 @@ class Blueprint:
         own: Those of its arguments that are options.
         supplied: Those of its arguments that the platform fills in.
         network: Whether it builds an `nn.Module` rather than an estimator.
-        code: A hash of the plugin's code.
+        code: The plugin's code.
         file: The plugin file, unless the model comes from an installed package.
-        modules: The source of that file and the modules beside it that it imports, by relative path.
+        root: The folder from which its own module is imported.
         prefix: What its options' names start with among a job's.
     """
 
@@ -29,15 +34,29 @@ class Blueprint:
     own: tuple[str, ...]
     supplied: tuple[str, ...]
     network: bool
-    code: str
+    code: Code
     file: Path | None
-    modules: Mapping[str, bytes]
+    root: Path | None
     prefix: str = ""
 
     def build(self, options: Mapping[str, Any], **facts: Any) -> Any:
         """Calls the factory with its own options and the facts that it asks for."""
         own = {name: options[self.prefix + name] for name in self.own}
         return self.factory(**own, **{name: facts[name] for name in self.supplied})
+
+
+@contextmanager
+def importable(blueprints: Sequence[Blueprint]) -> Iterator[None]:
+    """Has the imports that plugins make as they run give the sources that were hashed."""
+    with ExitStack() as stack:
+        for folder in dict.fromkeys(blueprint.file.parent for blueprint in blueprints if blueprint.file):
+            stack.enter_context(importing_from(folder))
+        stack.enter_context(importing_sources(_modules_of(blueprints), any(it.code.preloaded for it in blueprints)))
+        yield
+
+
+def _modules_of(blueprints: Sequence[Blueprint]) -> dict[str, SourceFile]:
+    return {name: source for blueprint in blueprints for name, source in blueprint.code.modules.items()}
 
 
 @dataclass(frozen=True)
@@ -65,7 +84,7 @@ class Job:
         adapter: What adapts the model at test time.
         training: What an adapter adds to the model and its loss.
         transductive: That training is given the test images.
-        source: The files of a trained model to use instead of training one.
+        source: The files of a trained model to use instead of training one. A classifier's only completes its map.
         timing: Only measure what that model costs to run.
         wanted: For a search trial, the metrics that it is judged by. It skips costly ones that are not.
     """
@@ -88,6 +107,11 @@ class Job:
     def blueprints(self) -> list[Blueprint]:
         """All the plugins that take part."""
         return [it for it in (self.model, self.adapter, self.training) if it]
+
+    @property
+    def modules(self) -> dict[str, SourceFile]:
+        """The source of their helpers, by name."""
+        return _modules_of(self.blueprints)
 
     def wants(self, *prefixes: str) -> bool:
         """Whether metrics that start so are to be computed."""

@@ -67,9 +67,7 @@ class Option:
             raise InputError(f"{problem}: it {', or '.join(reasons)}. {hint if '?' in hint else ''}".strip()) from None
         if isinstance(value, bool) and not isinstance(checked, bool):
             raise InputError(f"{problem}: it is not a switch.")
-        if isinstance(checked, Path) and folder:
-            return folder / checked.expanduser()
-        return checked
+        return _within(folder, checked) if folder else checked
 
 
 Options = Mapping[str, Option]
@@ -122,6 +120,17 @@ def plain(value: Any) -> Any:
         return sorted((plain(item) for item in value), key=json.dumps)
     # NumPy's values have `tolist`. Anything else is a plugin's default, such as a class.
     return to_jsonable_python(value, fallback=lambda it: it.tolist() if hasattr(it, "tolist") else _name_of(it))
+
+
+def _within(folder: Path, value: Any) -> Any:
+    """Makes a path, or each one in a list or mapping, relative to a folder."""
+    if isinstance(value, Path):
+        return folder / value.expanduser()
+    if type(value) in (list, tuple, set, frozenset):
+        return type(value)(_within(folder, item) for item in value)
+    if type(value) is dict:
+        return {key: _within(folder, item) for key, item in value.items()}
+    return value
 
 
 def _name_of(value: Any) -> str:

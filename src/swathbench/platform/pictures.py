@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from swathbench.platform.errors import InputError
+from swathbench.platform.io.inputs import note_input
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 MOST_PICTURES = 50_000
@@ -31,6 +32,7 @@ class Picture:
     @classmethod
     def read(cls, path: Path, white: int | None = None) -> Self:
         """Reads a file."""
+        note_input(Path(path).parent)
         return cls(Path(path), Path(path).read_bytes(), white)
 
     @property

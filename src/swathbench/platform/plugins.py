@@ -27,6 +27,15 @@ class Plugin:
     summary: str
     file: Path | None
     """None if it was defined in a script or a notebook."""
+    version: int | None = None
+    """Stands for its code in a run's identity. Without one, the code is hashed."""
+    preloaded: frozenset[str] = field(default=frozenset(), repr=False)
+    """The modules that the program had imported before the registry looked for this plugin."""
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is one of swathbench's own."""
+        return self.factory.__module__.startswith("swathbench.")
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not re.fullmatch(r"\w[\w.+-]*", self.name):
@@ -87,6 +96,7 @@ def model(
     inputs: Literal["spectra", "positions"] = "spectra",
     reconstruction: bool = False,
     task: str = "classification",
+    version: int | None = None,
 ) -> Callable[[Factory], Factory]:
     """Registers an `nn.Module`, a scikit-learn estimator, or a function that returns one.
 
@@ -101,11 +111,13 @@ def model(
         inputs: What an estimator is given: each pixel's spectrum, or only its row and column.
         reconstruction: The model was rebuilt without its source, which is then said wherever it is shown.
         task: `classification` or `saliency`.
+        version: Stands in a run's identity in place of a hash of the code. Raise it whenever results would change.
     """
 
     def register(factory: Factory) -> Factory:
         base = ModelPlugin(
             **_described(name, factory, reconstruction),
+            version=version,
             task=task,
             network=_builds_network(factory),
             inputs=inputs,
@@ -164,6 +176,7 @@ def adapter(
     space: Mapping[str, Any] | None = None,
     training: Callable[..., Any] | None = None,
     transductive: bool = False,
+    version: int | None = None,
 ) -> Callable[[Factory], Factory]:
     """Registers a subclass of `Adapter`. Its typed arguments after `model` are its options.
 
@@ -174,6 +187,7 @@ def adapter(
         training: An `nn.Module` that the method needs trained with the model; see `Adapter`. The method then gets a
             source model of its own.
         transductive: That training is given the unlabelled test images, so it is repeated for each test set.
+        version: Stands in a run's identity in place of a hash of the code. Raise it whenever results would change.
     """
 
     def register(factory: Factory) -> Factory:
@@ -182,6 +196,7 @@ def adapter(
         _record(
             AdapterPlugin(
                 **_described(name, factory),
+                version=version,
                 defaults=dict(recipe or {}),
                 space=dict(space or {}),
                 training=training,
@@ -199,7 +214,9 @@ def plugins_of(value: object) -> list[Plugin]:
 
 
 def _record(plugin: Plugin) -> None:
-    setattr(plugin.factory, _RECORDS, [*plugins_of(plugin.factory), plugin])
+    """Decorating again under the same name, as a notebook's cell may, replaces the earlier record."""
+    records = {(earlier.kind, earlier.name): earlier for earlier in plugins_of(plugin.factory)}
+    setattr(plugin.factory, _RECORDS, list((records | {(plugin.kind, plugin.name): plugin}).values()))
 
 
 def _described(name: str, factory: Callable[..., Any], reconstruction: bool = False) -> dict[str, Any]:
@@ -210,9 +227,7 @@ def _described(name: str, factory: Callable[..., Any], reconstruction: bool = Fa
 
 def _file(factory: Callable[..., Any]) -> Path | None:
     file = getattr(sys.modules.get(factory.__module__), "__file__", None)
-    return (
-        Path(file).resolve() if file and factory.__module__ != "__main__" and "<" not in factory.__qualname__ else None
-    )
+    return Path(file).resolve() if file and factory.__module__ != "__main__" else None
 
 
 def _builds_network(factory: Callable[..., Any]) -> bool:

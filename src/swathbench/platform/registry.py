@@ -1,18 +1,18 @@
 """Finds plugins: in the `swathbench.plugins` entry-point group, built-in ones included, and in a study's files."""
 
 import importlib
-import os
 import pkgutil
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
 from swathbench.platform.errors import InputError, existing_file, unknown
+from swathbench.platform.identity.importing import importing_from, reloading_edited_helpers
 from swathbench.platform.listing import ENTRY_POINT_GROUP
 from swathbench.platform.plugins import Plugin, plugins_of
 
@@ -28,17 +28,29 @@ class Registry:
         self._plugins: dict[tuple[str, str], Plugin] = {}
         self.broken: dict[str, str] = {}
         """Why each installed module that could not be imported failed."""
-        for entry_point in entry_points(group=ENTRY_POINT_GROUP):
-            self._add_installed(entry_point.module, with_submodules=True)
-        for source in dict.fromkeys(it.expanduser().resolve() if isinstance(it, Path) else it for it in sources):
-            if isinstance(source, Path):
-                self._add_file(source)
-            elif not self._add([source]):
-                raise InputError(f"{source.__name__} is not a plugin. Decorate it with @swathbench.model('name').")
+        installed = [entry_point.module for entry_point in entry_points(group=ENTRY_POINT_GROUP)]
+        sources = dict.fromkeys(it.expanduser().resolve() if isinstance(it, Path) else it for it in sources)
+        self._given = [source for source in sources if not isinstance(source, Path)]
+        with reloading_edited_helpers({module.partition(".")[0] for module in installed}):
+            self._preloaded = frozenset(sys.modules)
+            for definition in self._given:  # first, so that it is this very object that runs
+                if not self._add([definition]):
+                    raise InputError(
+                        f"{definition.__name__} is not a plugin. Decorate it with @swathbench.model('name')."
+                    )
+            for module in installed:
+                self._add_installed(module, with_submodules=True)
+            for source in sources:
+                if isinstance(source, Path):
+                    self.add_file(source)
 
     def all(self, kind: type[P]) -> list[P]:
         """Lists the plugins of a kind by name."""
         return sorted((plugin for plugin in self._plugins.values() if isinstance(plugin, kind)), key=lambda p: p.name)
+
+    def has(self, kind: type[Plugin], name: str) -> bool:
+        """Whether `get` would find a plugin."""
+        return (kind.kind, name.casefold()) in self._plugins
 
     def get(self, kind: type[P], name: str) -> P:
         """Finds a plugin by its name, in any letter case."""
@@ -61,7 +73,8 @@ class Registry:
                 if not child.ispkg and not child.name.startswith("_"):
                     self._add_installed(f"{name}.{child.name}")
 
-    def _add_file(self, file: Path) -> None:
+    def add_file(self, file: Path) -> None:
+        """Runs a plugin file."""
         existing_file(file, "plugin file")
         module = ModuleType(f"{_FILE_MODULE_PREFIX}{file.stem.replace('.', '_')}")
         module.__file__ = str(file)
@@ -79,49 +92,23 @@ class Registry:
     def _add(self, values: Iterable[object]) -> list[Plugin]:
         found = [plugin for value in values for plugin in plugins_of(value)]
         for plugin in found:
-            first = self._plugins.setdefault((plugin.kind, plugin.name.casefold()), plugin)
-            if (first.file, first.factory.__qualname__) != (plugin.file, plugin.factory.__qualname__):
+            key = plugin.kind, plugin.name.casefold()
+            first = self._plugins.setdefault(key, replace(plugin, preloaded=self._preloaded))
+            if not self._is_same(first, plugin):
                 places = " and ".join(str(it.file or it.factory.__qualname__) for it in (first, plugin))
                 raise InputError(f"two {plugin.kind}s are named '{plugin.name}', in {places}. Rename one.")
         return found
+
+    def _is_same(self, first: Plugin, second: Plugin) -> bool:
+        """One file may be loaded twice. Two objects that one function made, or that were both given, are two."""
+        if first.factory is second.factory:
+            return True
+        name = first.factory.__qualname__
+        if first.file is None or "<" in name or second.factory in self._given:
+            return False
+        return (first.file, name) == (second.file, second.factory.__qualname__)
 
 
 def is_from_file(plugin: Plugin) -> bool:
     """Whether a plugin came from a study's file rather than from an installed package."""
     return plugin.factory.__module__.startswith(_FILE_MODULE_PREFIX)
-
-
-@contextmanager
-def importing_from(folder: Path | None) -> Iterator[None]:
-    """Lets a plugin file import the modules beside it, and forgets them afterwards.
-
-    Forgetting means that an edit is seen by the next load, that two plugins can each have a `layers.py`, and that the
-    code travels to workers by value, so that they need no copy of the files.
-    """
-    if folder is None:
-        yield
-        return
-    # One that the program imported earlier would hide an edit, and would travel by name.
-    beside = {name for name in list(sys.modules) if "." not in name and _lives_in(name, folder)}
-    hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in beside}
-    before, writes_bytecode = set(sys.modules), sys.dont_write_bytecode
-    sys.path.append(str(folder))
-    sys.dont_write_bytecode = True  # cached bytecode misses an edit of equal length made within a second
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        local = [name for name in set(sys.modules) - before if _lives_in(name, folder)]
-        for name in local:
-            del sys.modules[name]
-        sys.modules.update(hidden)
-        sys.dont_write_bytecode = writes_bytecode
-        del sys.path[len(sys.path) - 1 - sys.path[::-1].index(str(folder))]
-
-
-def _lives_in(name: str, folder: Path) -> bool:
-    top = name.partition(".")[0]
-    attributes = getattr(sys.modules.get(top), "__dict__", {})
-    places = [attributes.get("__file__"), *attributes.get("__path__", [])]
-    ours = top in ("swathbench", "__main__", "__mp_main__")
-    return not ours and any(isinstance(place, str) and os.path.dirname(place) == str(folder) for place in places)  # noqa: PTH120

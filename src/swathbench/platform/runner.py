@@ -1,16 +1,11 @@
 """Trains and evaluates one job. This needs neither Ray nor MLflow, so it can be debugged in one process."""
 
-import tempfile
 import traceback
 from bdb import BdbQuit
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
-from swathbench.platform.home import write_files
-from swathbench.platform.jobs import Job, Result, Steps
-from swathbench.platform.registry import importing_from
+from swathbench.platform.jobs import Job, Result, Steps, importable
 from swathbench.platform.tasks import task_named
 from swathbench.platform.training.device import Device, LowPrecisionError
 from swathbench.platform.training.loop import seed_everything
@@ -22,8 +17,7 @@ def run_steps(job: Job, threads: int, gpu: bool, team: Team = ALONE, shared: boo
     """Runs a job an epoch at a time. A failure comes back as a result that holds its traceback."""
     try:
         with ExitStack() as stack:
-            if modules := {name: text for it in job.blueprints for name, text in it.modules.items()}:
-                stack.enter_context(_importable(modules))
+            stack.enter_context(importable(job.blueprints))
             device = Device.choose(gpu and job.model.network, job.options.get("precision"), threads, team)
             stack.enter_context((device := replace(device, shared=shared)).configured())
             try:
@@ -33,7 +27,7 @@ def run_steps(job: Job, threads: int, gpu: bool, team: Team = ALONE, shared: boo
                     raise
                 result = yield from _attempt(job, device := replace(device, precision="fp32"))
     except BdbQuit:
-        raise KeyboardInterrupt from None
+        raise
     except (Exception, SystemExit):
         return Result(error=traceback.format_exc(), tags=versions())
     result.precision = device.precision
@@ -55,11 +49,3 @@ def run_job(job: Job, threads: int, gpu: bool, team: Team = ALONE) -> Result:
             next(steps)
         except StopIteration as end:
             return end.value
-
-
-@contextmanager
-def _importable(modules: Mapping[str, bytes]) -> Iterator[None]:
-    with tempfile.TemporaryDirectory(prefix="swathbench-plugin-") as folder:
-        write_files(Path(folder), modules)
-        with importing_from(Path(folder)):
-            yield

@@ -1,6 +1,7 @@
 """Writes a new plugin from a template."""
 
 import re
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -34,5 +35,7 @@ def scaffold(kind: str, name: str, flavour: str | None, folder: Path) -> Path:
     try:
         file.write_text(re.sub("|".join(names), lambda found: names[found[0]], template), "utf-8")
     except OSError as error:
+        with suppress(OSError):  # what a full disk left of it
+            file.unlink()
         raise InputError(f"cannot write {file}: {error.strerror}.") from None
     return file

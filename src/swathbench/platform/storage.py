@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from pyarrow import fs
 
 from swathbench.platform.errors import InputError
+from swathbench.platform.io.durable import DRAFT_SUFFIX, make_folder, write_whole
 
 
 class Folder:
@@ -17,10 +19,14 @@ class Folder:
             self._files, self._path = fs.FileSystem.from_uri(place) if "://" in place else (fs.LocalFileSystem(), place)
         except (ValueError, OSError) as error:
             raise InputError(f"cannot use {place} as storage: {error}") from None
+        self.place, self._is_local = place, isinstance(self._files, fs.LocalFileSystem)
 
     def create(self) -> None:
         """Makes the folder and its parents."""
-        self._files.create_dir(self._path)
+        if self._is_local:
+            make_folder(Path(self._path))
+        else:
+            self._files.create_dir(self._path)
 
     def exists(self) -> bool:
         """Whether this machine sees the folder."""
@@ -34,9 +40,12 @@ class Folder:
 
     def write(self, name: str, content: bytes) -> None:
         """Replaces a file, so that a reader finds the old content or the new and never a part."""
-        with self._files.open_output_stream(f"{self._path}/{name}.part") as file:
+        if self._is_local:
+            write_whole(Path(self._path, name), content)
+            return
+        with self._files.open_output_stream(f"{self._path}/{name}{DRAFT_SUFFIX}") as file:
             file.write(content)
-        self._files.move(f"{self._path}/{name}.part", f"{self._path}/{name}")
+        self._files.move(f"{self._path}/{name}{DRAFT_SUFFIX}", f"{self._path}/{name}")
 
     def remove(self, name: str) -> None:
         """Deletes a file if it is there."""
@@ -46,4 +55,5 @@ class Folder:
     def sizes(self) -> Iterator[tuple[str, int]]:
         """The name and size of each file."""
         for entry in self._files.get_file_info(fs.FileSelector(self._path, allow_not_found=True)):
-            yield entry.base_name, entry.size or 0
+            if entry.is_file:
+                yield entry.base_name, entry.size

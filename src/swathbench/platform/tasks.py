@@ -67,6 +67,10 @@ class Condition(Protocol):
     def data(self) -> Any:
         """What trials need of the dataset. It is shared between them and holds no test label."""
 
+    @property
+    def class_names(self) -> Mapping[int, str]:
+        """The names that classes have been given, by code."""
+
     def ceilings(self) -> Mapping[str, "Ceiling"]:
         """The model options that this condition limits."""
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 _FORMULA = tuple("=+-@\t\r")
@@ -38,6 +38,11 @@ def csv_text(rows: Iterable[Iterable[Any]]) -> str:
 def unguarded(cell: str) -> str:
     """Undoes what `csv_text` did to a text cell."""
     return cell[1:] if cell.lstrip("'").startswith(_FORMULA) else cell
+
+
+def class_name(code: int, names: Mapping[int, str]) -> str:
+    """What a class is called, whether or not it has been given a name."""
+    return names.get(code, f"class {code}")
 
 
 def latex_text(text: str) -> str:

@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from swathbench.platform.home import Workspace
-from swathbench.platform.results.lookup import Lookup
 from swathbench.platform.results.manifest import SearchOutcome
 from swathbench.platform.results.records import Tag, now
 from swathbench.platform.results.store import Store
 from swathbench.platform.study.plan import Plan, Row, Run
+from swathbench.tune.reuse import Reuse
 from swathbench.tune.search import Search, seconds_spent
-from swathbench.tune.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,7 @@ class Finished:
     run: Run
     id: str
     stored: bool
+    has_whole_map: bool
     timed: bool = False
 
 
@@ -29,24 +29,23 @@ class Backlog:
 
     def __init__(self, plan: Plan, store: Store | None, workspace: Workspace, retime: bool = False) -> None:
         self.plan, self.retime = plan, retime
-        self._lookup = Lookup(store, (row.digest for row in plan.rows)) if store else None
+        self.reuse = Reuse(plan, store) if store else None
         self._seen: set[tuple[str, str | None]] = set()
         self.runs: dict[bool, deque[Run]] = {True: deque(), False: deque()}
         """Waiting to start, networks apart from estimators since they may need other resources."""
         self._blocked: dict[tuple[str, str | None], list[Run]] = defaultdict(list)
         self._failed: set[tuple[str, str | None]] = set()
         self.finished: dict[tuple[str, str | None], Finished] = {}
+        self._whole_maps: set[tuple[str, str | None]] = set()
         self.reused = 0
         self.outcomes: dict[str, SearchOutcome] = {}
-        experiments = list(store.studies().values()) if store else []
         self.searches: dict[str, Search] = {}
         self._runs_after = Counter[str]()
         for spec in plan.searches:
             self._runs_after[spec.key] += list(spec.owner.split_seeds.values()).count(spec.split_seed)
             if spec.key in self.searches:
                 continue
-            stored = store.find(experiments, "trial", {Tag.SEARCH: spec.key}) if store else []
-            recorded = [Trial.recorded(run) for run in stored if Tag.STATE in run.tags]
+            recorded = self.reuse.trials(spec) if self.reuse else []
             self.searches[spec.key] = Search(spec, recorded, workspace.open_trials)
         # Runs on one drawn split go together, so that a worker preprocesses it once.
         position = {row.setting: at for at, row in enumerate(plan.rows)}
@@ -71,13 +70,23 @@ class Backlog:
             groups[finished.run.row.twin, repr(finished.run.chosen)].append(finished)
         return [group for group in groups.values() if self.retime or not all(it.timed for it in group)]
 
+    def unmapped(self) -> list[Finished]:
+        """The finished runs that are to map the whole scene, and were made to map less."""
+        return [it for request, it in self.finished.items() if request in self._whole_maps and not it.has_whole_map]
+
+    @property
+    def is_out_of_time(self) -> bool:
+        """Whether the searches have spent their time budget."""
+        budget = self.plan.search_settings.time_budget
+        return budget is not None and seconds_spent(self.searches.values(), now()) >= budget
+
     def ended(self, run: Run, record_id: str | None) -> list[Run]:
         """Notes a result, or a failure without a record id. Returns the runs that can now never start."""
         dependents = self._blocked.pop(run.request, [])
         if not record_id:
             self._failed.add(run.request)
             return dependents
-        self.finished[run.request] = Finished(run, record_id, stored=False)
+        self.finished[run.request] = Finished(run, record_id, False, run.options.get("map") == "scene")
         self.runs[True].extend(dependents)
         return []
 
@@ -93,13 +102,13 @@ class Backlog:
         """Ends the searches that have nothing left to try, and adds their winners' runs.
 
         When the time budget is spent, no search goes beyond the one that is furthest on, and the others catch up with
-        it, so that every model has had as many trials.
+        it, so that every model has had as many trials. One whose trial hung does not, since its next may hang too.
         """
-        budget = self.plan.search_settings.time_budget
-        if budget and seconds_spent(self.searches.values(), now()) >= budget:
+        if self.is_out_of_time:
             level = max(len(search.trials) for search in self.searches.values())
             for search in self.searches.values():
-                search.budget = min(search.budget, level)
+                has_hung = any(trial.state == "timed-out" for trial in search.trials.values())
+                search.budget = min(search.budget, len(search.trials) if has_hung else level)
         ended = [search for search in self.unfinished_searches if not search.remaining]
         for search in ended:
             self.outcomes[search.spec.key] = outcome = search.outcome()
@@ -110,11 +119,14 @@ class Backlog:
 
     def _add(self, runs: Iterable[Run]) -> None:
         for run in runs:
+            if run.options.get("map") == "scene":
+                self._whole_maps.add(run.request)
             if run.request in self._seen:
                 continue
             self._seen.add(run.request)
-            if stored := self._lookup and self._lookup.finished(*run.request):
-                self.finished[run.request] = Finished(run, stored.run_id, True, Tag.TIMED_ON in stored.tags)
+            if stored := self.reuse and self.reuse.run(run):
+                mapped = stored.params.get("map") == "scene" or Tag.MAP_FILES in stored.tags
+                self.finished[run.request] = Finished(run, stored.run_id, True, mapped, Tag.TIMED_ON in stored.tags)
                 self.reused += 1
             elif not run.source or run.source.request in self.finished:
                 self.runs[run.row.model.plugin.network].append(run)

@@ -2,10 +2,12 @@
 
 from collections import Counter
 
+from swathbench.platform.errors import warn
 from swathbench.platform.home import Home
 from swathbench.platform.layout import Table, number_list
 from swathbench.platform.options import spell
 from swathbench.platform.results.connection import is_missing
+from swathbench.platform.results.naming import stored_manifest
 from swathbench.platform.results.store import Store
 from swathbench.platform.study.plan import Plan, Row
 from swathbench.platform.tasks import task_named
@@ -15,7 +17,11 @@ from swathbench.tune.session import draw_splits
 
 def preview(plan: Plan, home: Home) -> Table:
     """Lists each row with the seeds and trials that it lacks."""
-    backlog = Backlog(plan, None if is_missing(home) else Store(home), home.workspace(plan.study.name))
+    if store := None if is_missing(home) else Store(home):
+        stored_manifest(store, plan)
+    backlog = Backlog(plan, store, home.workspace(plan.study.name))
+    for warning in (*plan.warnings, *(backlog.reuse.damaged if backlog.reuse else ())):
+        warn(warning)
     draw_splits(backlog)
     seeds: dict[Row, list[int]] = {row: [] for row in plan.rows}
     for run in backlog.waiting:
@@ -37,6 +43,8 @@ def preview(plan: Plan, home: Home) -> Table:
         for row in plan.rows
     ]
     work = f"{sum(map(len, seeds.values())):,} runs" + (f" and {trials.total():,} trials" if plan.searches else "")
+    if unmapped := backlog.unmapped():
+        work += f" and {len(unmapped):,} maps"
     title = f"{plan.study.name}: {work} to do; {backlog.reused:,} already done."
     columns = 5 if plan.searches else 4
     header = [

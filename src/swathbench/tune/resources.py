@@ -6,17 +6,19 @@ from dataclasses import dataclass
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.study.schema import Resources
+from swathbench.platform.training.settings import thread_limit
 
 MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
 class Node:
-    """A machine that a cluster has, or can start `count` of."""
+    """A machine that a cluster has, or can start `count` of. `most_threads` is what `OMP_NUM_THREADS` allows there."""
 
     cpus: int
     gpus: int
     count: int = 1
+    most_threads: int | None = None
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,10 @@ def choose_request(asked: Resources, nodes: Sequence[Node], network: bool) -> Re
 
 
 def _threads(node: Node, gpu_share: float) -> int:
+    most = min(MOST_THREADS, node.most_threads or MOST_THREADS)
     if gpu_share:
-        return max(1, min(MOST_THREADS, int(node.cpus * gpu_share / node.gpus)))
-    return node.cpus // math.ceil(node.cpus / MOST_THREADS)
+        return max(1, min(most, int(node.cpus * gpu_share / node.gpus)))
+    return node.cpus // math.ceil(node.cpus / most)
 
 
 def this_machine() -> Node:
@@ -73,4 +76,4 @@ def this_machine() -> Node:
     import torch
     from joblib import cpu_count
 
-    return Node(cpu_count(), torch.cuda.device_count())
+    return Node(cpu_count(), torch.cuda.device_count(), most_threads=thread_limit())

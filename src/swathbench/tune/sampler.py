@@ -20,7 +20,7 @@ _MOST_DRAWS = 10_000
 
 
 class Sampler:
-    """An Optuna study in memory. Recorded trials are told to it just as live ones are, so it needs no storage."""
+    """An Optuna study in memory. It is the same whether its trials are live or recorded, so it needs no storage."""
 
     def __init__(self, spec: SearchSpec) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -45,24 +45,30 @@ class Sampler:
             self._study.tell(asked, state=TrialState.FAIL)
         return chosen
 
+    def add(self, trial: Trial) -> None:
+        """Adds a trial that an earlier process began, as `ask` and `tell` would have. Add them in their order."""
+        if self._settings.sampler != "tpe":
+            return
+        self._study.sampler = optuna.samplers.RandomSampler()
+        self._study.enqueue_trial({name: _as_param(it, self._space[name]) for name, it in trial.chosen.items()})
+        self._under_way[trial.number] = self._study.ask(self._distributions)
+        if trial.state != "open":
+            self.tell(trial)
+
     def tell(self, trial: Trial) -> None:
-        """Adds a trial that has ended. A failed one counts as the worst, so that its region is avoided."""
-        if asked := self._under_way.pop(trial.number, None):
-            self._study.tell(asked, state=TrialState.FAIL)  # the placeholder that kept parallel trials apart
+        """Ends a trial. A failed one counts as the worst, so that its region is avoided."""
+        if not (asked := self._under_way.pop(trial.number, None)):
+            return
         complete, objectives = trial.state == "complete", self._settings.objectives
-        ranked_by_rung = trial.state == "stopped" and len(objectives) == 1 and higher_is_better(objectives[0])
-        self._study.add_trial(
-            optuna.trial.create_trial(
-                state=TrialState.COMPLETE if complete else TrialState.PRUNED,
-                values=[trial.metrics[name] for name in objectives] if complete else None,
-                params={name: _as_param(value, self._space[name]) for name, value in trial.chosen.items()},
-                distributions=self._distributions,
-                intermediate_values=trial.rungs if ranked_by_rung else None,
-                constraints={
-                    str(it): it.excess(trial.metrics) if complete else float("inf") for it in self._settings.constraints
-                },
-            )
-        )
+        for constraint in self._settings.constraints:
+            asked.set_constraint(str(constraint), constraint.excess(trial.metrics) if complete else float("inf"))
+        if complete:
+            self._study.tell(asked, [trial.metrics[name] for name in objectives])
+            return
+        if trial.state == "stopped" and len(objectives) == 1 and higher_is_better(objectives[0]):
+            for rung, score in trial.rungs.items():
+                asked.report(score, rung)
+        self._study.tell(asked, state=TrialState.PRUNED)
 
     def importances(self, best_first: Sequence[Trial]) -> dict[str, float]:
         """Shares out how much each option decides a trial's rank, by Optuna's default analysis of variance."""

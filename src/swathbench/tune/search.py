@@ -3,14 +3,15 @@
 import json
 import math
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from swathbench.platform.hashing import digest
-from swathbench.platform.home import write_whole
+from swathbench.platform.io.durable import write_whole
 from swathbench.platform.jobs import Epoch
 from swathbench.platform.results.manifest import Candidate, SearchOutcome
 from swathbench.platform.study.plan import SearchSpec
@@ -36,18 +37,33 @@ class Search:
         self.source = spec.trial({}).source
         distinct = math.prod(distribution.size for distribution in spec.row.configuration.space.values())
         self.budget = int(min(spec.settings.trials, distinct))
-        self.trials = {trial.number: trial for trial in recorded if trial.number < self.budget}
-        if not any(trial.state == "complete" for trial in self.trials.values()):
-            # Failures tell about their values only beside a success. Alone they may be the machine's fault.
-            self.trials = {number: trial for number, trial in self.trials.items() if trial.state != "failed"}
+        self.trials = {it.number: it for it in recorded if it.number < self.budget and self._is_sound(it)}
+        self.longest_silence: float | None = None
+        """The longest that a trial which ended well, in this process, went without ending an epoch."""
         self._open: set[int] = set()
         self._interrupted: deque[Trial] = deque()
-        for file in sorted(folder.glob(f"{spec.key}-*.json")):
-            trial = Trial(**json.loads(file.read_bytes()))
+        states = {trial.state for trial in self.trials.values()}
+        if states and "complete" not in states and states != {"stopped"}:
+            # Failures tell about their values only beside a success. Alone they may be the machine's fault, so the
+            # search begins again. Its seed gives it the same values in the same order.
+            self.trials = {}
+            return
+        for trial in sorted(self._open_trials(), key=lambda trial: trial.number):
             if trial.number < self.budget and trial.number not in self.trials:
                 self.trials[trial.number] = trial
                 self._open.add(trial.number)
                 self._interrupted.append(trial)
+
+    def _open_trials(self) -> Iterator[Trial]:
+        """One whose file is damaged is drawn again."""
+        for file in self._folder.glob(f"{self.spec.key}-*.json"):
+            with suppress(OSError, ValueError, TypeError):
+                if self._is_sound(trial := Trial(**json.loads(file.read_bytes()))):
+                    yield trial
+
+    def _is_sound(self, trial: Trial) -> bool:
+        has_scores = trial.state != "complete" or trial.metrics.keys() >= set(self.spec.settings.metrics)
+        return has_scores and set(trial.chosen) == set(self.spec.row.configuration.space)
 
     @property
     def can_ask(self) -> bool:
@@ -67,8 +83,7 @@ class Search:
 
         sampler = Sampler(self.spec)
         for _, trial in sorted(self.trials.items()):
-            if trial.state != "open":
-                sampler.tell(trial)
+            sampler.add(trial)
         return sampler
 
     def ask(self) -> Trial:
@@ -77,7 +92,7 @@ class Search:
             return self._interrupted.popleft()
         number = next(free for free in count() if free not in self.trials)
         trial = Trial(number, self.sampler.ask(number, {digest(other.chosen) for other in self.trials.values()}))
-        write_whole(self._file(trial), json.dumps({"number": number, "chosen": trial.chosen}))
+        write_whole(self._file(trial), json.dumps({"number": number, "chosen": trial.chosen}).encode())
         self.trials[number] = trial
         self._open.add(number)
         return trial

@@ -10,6 +10,7 @@ from swathbench.platform.options import spell
 from swathbench.platform.results.manifest import SearchOutcome
 from swathbench.platform.results.recording import row_params, row_tags
 from swathbench.platform.results.records import Record, Status, Tag, now
+from swathbench.platform.study.plan import Plan
 from swathbench.platform.study.searching import higher_is_better
 from swathbench.platform.text import csv_text
 from swathbench.tune.search import Search
@@ -22,7 +23,7 @@ _FEWEST_FOR_IMPORTANCE = 4
 _OUTSIDE: dict[str, Any] = {"facecolors": "none", "edgecolors": "0.5", "label": "breaks a constraint"}
 
 
-def search_record(search: Search, status: Status) -> Record:
+def search_record(search: Search, plan: Plan, status: Status) -> Record:
     """Describes a search. Names that can change under one key are tags, since MLflow's parameters cannot change."""
     spec, settings = search.spec, search.spec.settings
     space = {name: distribution.written for name, distribution in spec.row.configuration.space.items()}
@@ -31,14 +32,15 @@ def search_record(search: Search, status: Status) -> Record:
     names = {
         name: params.pop(name) for name in list(params) if name in ("label", "dataset") or name.startswith("split.")
     }
-    tags = {**row_tags(spec.row), **names, Tag.SEARCH: spec.key}
+    tags = {**row_tags(spec.row, plan), **names, Tag.SEARCH: spec.key}
     return Record(spec.key, "search", f"search: {spec.title}", status, now(), now(), params=params, tags=tags)
 
 
-def concluded_record(search: Search, outcome: SearchOutcome) -> tuple[Record, dict[str, bytes]]:
+def concluded_record(search: Search, plan: Plan, outcome: SearchOutcome) -> tuple[Record, dict[str, bytes]]:
     """Adds the outcome."""
-    record = search_record(search, "FINISHED" if outcome.winner else "FAILED")
-    record.metrics = {f"trials/{state}": outcome.states.get(state, 0) for state in ("complete", "stopped", "failed")}
+    record = search_record(search, plan, "FINISHED" if outcome.winner else "FAILED")
+    counts = {"complete": 0, "stopped": 0, "failed": 0} | outcome.states
+    record.metrics = {f"trials/{state}": count for state, count in counts.items()}
     artifacts = {"trials.csv": _trial_table(search, outcome).encode()}
     if outcome.winner:
         record.tags[Tag.CHOSEN] = spell(outcome.winner.chosen)
@@ -86,7 +88,7 @@ def _history(axes: "Axes", search: Search, outcome: SearchOutcome) -> None:
     axes.scatter(numbers, values, color="C0", zorder=2, label="complete")
     if outside := _outside(search):
         axes.scatter([it.number for it in outside], [it.metrics[objective] for it in outside], **_OUTSIDE)
-    for state, marker, colour in (("stopped", "|", "0.4"), ("failed", "x", "C3")):
+    for state, marker, colour in (("stopped", "|", "0.4"), ("failed", "x", "C3"), ("timed-out", "+", "C3")):
         if ended := [number for number, trial in search.trials.items() if trial.state == state]:
             along_the_axis = axes.get_xaxis_transform()
             axes.plot(ended, [0.02] * len(ended), marker, color=colour, transform=along_the_axis, label=state)
@@ -100,7 +102,8 @@ def _importance(axes: "Axes", search: Search, outcome: SearchOutcome) -> None:
     trials = search.trials.values()
     complete = sorted((trial for trial in trials if trial.state == "complete"), key=search.costs)
     stopped = sorted((it for it in trials if it.state == "stopped"), key=lambda it: max(it.rungs.items()), reverse=True)
-    shares = search.sampler.importances([*complete, *stopped, *(trial for trial in trials if trial.state == "failed")])
+    others = [trial for trial in trials if trial.state not in ("complete", "stopped")]
+    shares = search.sampler.importances([*complete, *stopped, *others])
     axes.bar_label(axes.barh(list(shares)[::-1], list(shares.values())[::-1], height=0.6), fmt="%.2f", padding=3)
     axes.set(xlabel=f"importance for {search.spec.settings.objectives[0]}, from {len(trials)} trials", xlim=(0, 1.08))
 

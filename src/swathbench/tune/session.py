@@ -3,14 +3,17 @@
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 
-from swathbench.platform.errors import InputError
+from swathbench.platform.errors import InputError, StoreUnavailableError, warn
 from swathbench.platform.home import Home
 from swathbench.platform.jobs import CheckpointFile
+from swathbench.platform.recent import forget_recent
+from swathbench.platform.results.lease import only_driver
 from swathbench.platform.results.manifest import Manifest
-from swathbench.platform.results.outbox import Outbox, StoreUnavailableError
+from swathbench.platform.results.naming import stored_manifest
+from swathbench.platform.results.outbox import Outbox
 from swathbench.platform.results.store import Store
 from swathbench.platform.storage import Folder
-from swathbench.platform.study.plan import Plan, draw
+from swathbench.platform.study.plan import Plan
 from swathbench.tune.agenda import Agenda
 from swathbench.tune.backlog import Backlog
 from swathbench.tune.cluster import joined_ray, private_ray
@@ -50,14 +53,18 @@ def run_plan(plan: Plan, home: Home, execution: Execution, progress: Progress) -
     home.create()
     store, workspace = Store(home, create=True), home.workspace(name)
     with workspace.locked(), ExitStack() as stack:
+        stack.callback(forget_recent)
         experiment = store.open_experiment(name)
+        stack.enter_context(only_driver(store, experiment, name))
         outbox = stack.enter_context(closing(Outbox(store, experiment, workspace.outbox, progress.say)))
         outbox.flush()  # what an earlier run finished but could not upload
+        stored = stored_manifest(store, plan)
+        for warning in plan.warnings:
+            warn(warning)
         backlog = Backlog(plan, store, workspace, execution.retime)
         place = workspace.checkpoint_place(execution.storage)
         checkpoints = CheckpointFile(place, "", execution.checkpoint_every, optional=place == workspace.own_checkpoints)
         agenda = Agenda(backlog, store, outbox, checkpoints, progress)
-        stored = Manifest.stored(store, experiment)
         try:
             _work_through(agenda, backlog, stored, execution, checkpoints, progress)
         except BaseException:
@@ -75,7 +82,7 @@ def draw_splits(backlog: Backlog) -> None:
     needed = [(run.row.setting, run.split_seed) for run in backlog.waiting]
     needed += [(search.spec.row.setting, search.spec.split_seed) for search in backlog.unfinished_searches]
     for setting, seed in dict.fromkeys(needed):
-        draw(setting, seed)
+        setting.draw(seed)
 
 
 def _work_through(
@@ -87,7 +94,7 @@ def _work_through(
     progress: Progress,
 ) -> None:
     plan = backlog.plan
-    if not backlog.size and not backlog.untimed():
+    if not backlog.size and not backlog.untimed() and not backlog.unmapped():
         agenda.begin(stored)
         progress.say(f"{plan.study.name}: all {backlog.reused} runs are already done.")
         return

@@ -20,6 +20,7 @@ from torch._C._distributed_c10d import Store, TCPStore
 from swathbench.platform.runner import run_job
 from swathbench.platform.training.team import ALONE, Team
 from swathbench.tune.parcel import Parcel, has_gpu
+from swathbench.tune.worker_process import Output, prepare_process
 
 _JOIN = timedelta(minutes=5)
 _EXPLAIN_S = 5
@@ -33,8 +34,12 @@ class _Helper:
 
     def run(self, parcel: Parcel, team: Team, host: str, port: int) -> str | None:
         """Returns the traceback if the job failed here."""
-        job = parcel.open()
-        with _process_group(TCPStore(host, port, team.size, timeout=_JOIN), team):
+        prepare_process()
+        with (
+            Output().captured(),
+            parcel.opened() as job,
+            _process_group(TCPStore(host, port, team.size, timeout=_JOIN), team),
+        ):
             return run_job(job, parcel.request.cpus, has_gpu(), team).error
 
 

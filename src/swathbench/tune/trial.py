@@ -14,7 +14,7 @@ class Trial:
     Attributes:
         number: Its place in the search, from 0.
         chosen: The searched options' values, as JSON data.
-        state: `open`, then `complete`, `stopped` (early) or `failed`.
+        state: `open`, then `complete`, `stopped` (early), `failed`, or `timed-out` after the search's budget.
         rungs: Its best validation score up to each rung that it reached.
         metrics: Its final metrics, if complete.
         start: When it began, in milliseconds since 1970.
@@ -30,11 +30,14 @@ class Trial:
     end: int | None = None
 
     @classmethod
-    def recorded(cls, run: StoredRun) -> Self:
-        """Reads what `mark` wrote."""
-        rungs = {int(rung): score for rung, score in json.loads(run.tags[Tag.RUNGS]).items()}
-        chosen = json.loads(run.tags[Tag.CHOSEN])
-        return cls(int(run.params["trial"]), chosen, run.tags[Tag.STATE], rungs, run.metrics, run.start, run.end)
+    def recorded(cls, run: StoredRun) -> Self | None:
+        """Reads what `mark` wrote. None for a run that does not have it all, such as an upload that was cut off."""
+        try:
+            rungs = {int(rung): score for rung, score in json.loads(run.tags[Tag.RUNGS]).items()}
+            chosen = json.loads(run.tags[Tag.CHOSEN])
+            return cls(int(run.params["trial"]), chosen, run.tags[Tag.STATE], rungs, run.metrics, run.start, run.end)
+        except (KeyError, ValueError, AttributeError):
+            return None
 
     def mark(self, record: Record, search_key: str) -> None:
         """Nests a record under its search. A stopped trial shows as killed, not as finished."""

@@ -10,22 +10,26 @@ import math
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import ray
-from ray import cloudpickle, tune
+from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
+from swathbench.platform.errors import StoreUnavailableError
 from swathbench.platform.jobs import Result
-from swathbench.platform.results.outbox import StoreUnavailableError
-from swathbench.tune.agenda import Agenda, Ticket
+from swathbench.tune.agenda import Agenda
 from swathbench.tune.cluster import environment, scratch_folder
-from swathbench.tune.parcel import Parcel, Report
+from swathbench.tune.deadlines import Overdue
+from swathbench.tune.parcel import Parcel, Report, pickled
 from swathbench.tune.resources import Node, Request
+from swathbench.tune.ticket import Ticket
 from swathbench.tune.worker import Worker
+
+T = TypeVar("T")
 
 _MOST_PENDING = 200
 _LEAST_ROUND, _ROUND_PER_SLOT = 1000, 100
@@ -48,6 +52,8 @@ def run_on_ray(agenda: Agenda, requests: dict[bool, Request], nodes: Sequence[No
     while not agenda.finished:
         dispatcher.begin_round()
         _run_round(dispatcher)
+        if dispatcher.error:
+            raise dispatcher.error
 
 
 def _run_round(dispatcher: "_Dispatcher") -> None:
@@ -85,6 +91,10 @@ class _Dispatcher:
         self._crowded = {request for request in self._slots if request.shares_a_device(nodes)}
         self._source: tuple[str | None, Any] = None, None
         self._shared: dict[str, ray.ObjectRef[Any]] = {}
+        self._actors: dict[str, Any] = {}
+        self._killed: dict[str, Overdue] = {}
+        self.error: Exception | None = None
+        """What ends the study, such as a full disk."""
 
     def begin_round(self) -> None:
         """Tune keeps some 40 kB of each trial until its experiment ends, so a long study takes several experiments."""
@@ -109,9 +119,17 @@ class _Dispatcher:
             return {"parcel": parcel}
         return Searcher.FINISHED if self._agenda.finished else None
 
-    def started(self, trial_id: str) -> None:
+    def started(self, trial_id: str, actor: Any) -> None:
         self._pending.discard(trial_id)
+        self._actors[trial_id] = actor
         self._agenda.started(self._out[trial_id][0])
+
+    def kill_overdue(self) -> None:
+        """A worker that hangs cannot be asked to stop. Tune reports its death, and starts another."""
+        for trial_id, actor in self._actors.items():
+            if trial_id not in self._killed and (overdue := self._agenda.overdue(self._out[trial_id][0])):
+                self._killed[trial_id] = overdue
+                ray.kill(actor)
 
     def reported(self, trial_id: str, report: Report) -> bool:
         """Returns whether the trial is over."""
@@ -124,7 +142,9 @@ class _Dispatcher:
         return over
 
     def lost(self, trial_id: str, reason: str) -> None:
-        if trial_id in self._out:
+        if overdue := self._killed.get(trial_id):
+            self._agenda.timed_out(self._release(trial_id), overdue)
+        elif trial_id in self._out:
             self._agenda.lost(self._release(trial_id), reason)
 
     def _has_room(self, request: Request) -> bool:
@@ -144,13 +164,17 @@ class _Dispatcher:
             self._source = source, job.source and ray.put(job.source)
         shared = request in self._crowded and not job.timing
         request = Request(1, request.cpus, math.ceil(request.gpus)) if job.timing else request
-        packed = cloudpickle.dumps(replace(job, data=None, source=None))
-        return Parcel(packed, self._shared[job.data.digest], self._source[1], request, shared, ticket.pauses)
+        packed, ticket.unverified = pickled(replace(job, data=None, source=None))
+        return Parcel(
+            packed, job.modules, self._shared[job.data.digest], self._source[1], request, shared, ticket.pauses
+        )
 
     def _release(self, trial_id: str) -> Ticket:
         ticket, parcel = self._out.pop(trial_id)
         self._pending.discard(trial_id)
-        parcel.job, parcel.source = b"", None
+        self._actors.pop(trial_id, None)
+        self._killed.pop(trial_id, None)
+        parcel.job, parcel.modules, parcel.source = b"", {}, None
         return ticket
 
 
@@ -167,10 +191,19 @@ class _Hook:
     def __getstate__(self) -> dict[str, Any]:
         return {}
 
+    def call(self, method: Callable[..., T], *arguments: Any) -> T | None:
+        """Keeps an error from Tune, which would take it for a trial's or bury it in its own."""
+        if not self.dispatcher.error:
+            try:
+                return method(*arguments)
+            except Exception as error:
+                self.dispatcher.error = error
+        return None
+
 
 class _Source(_Hook, Searcher):
     def suggest(self, trial_id: str) -> Any:
-        return self.dispatcher.suggest(trial_id)
+        return self.call(self.dispatcher.suggest, trial_id)
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         """The judge and the watcher have told the agenda."""
@@ -181,18 +214,21 @@ class _Source(_Hook, Searcher):
 
 class _Judge(_Hook, tune.Stopper):
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        return self.dispatcher.reported(trial_id, result.pop("report"))
+        return bool(self.call(self.dispatcher.reported, trial_id, result.pop("report")))
 
     def stop_all(self) -> bool:
-        return False
+        return self.dispatcher.error is not None
 
 
 class _Watcher(_Hook, tune.Callback):
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self.dispatcher.started(trial.trial_id)
+        self.call(self.dispatcher.started, trial.trial_id, trial.temporary_state.ray_actor)
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self.dispatcher.lost(trial.trial_id, str(trial.get_error()))
+        self.call(self.dispatcher.lost, trial.trial_id, str(trial.get_error()))
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        self.call(self.dispatcher.kill_overdue)
 
 
 def _placement(config: dict[str, Any]) -> tune.PlacementGroupFactory:

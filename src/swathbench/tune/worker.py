@@ -1,10 +1,11 @@
 """The worker's side of a trial: a Tune actor that runs one job after another."""
 
-import io
+import importlib
 import os
 import time
 import traceback
-from contextlib import ExitStack, closing, redirect_stderr, redirect_stdout
+from bdb import BdbQuit
+from contextlib import ExitStack, closing
 from typing import Any
 
 import ray
@@ -12,9 +13,9 @@ from ray import tune
 
 from swathbench.platform.jobs import Result, Steps
 from swathbench.tune.parcel import Parcel, Report, has_gpu
+from swathbench.tune.worker_process import NO_DEBUGGER, Output, prepare_process
 
 _REPORT_EVERY_S = 1
-_LONGEST_OUTPUT = 1 << 20
 
 
 class Worker(tune.Trainable):
@@ -24,17 +25,19 @@ class Worker(tune.Trainable):
     _gpu_failed = False
 
     def setup(self, config: dict[str, Any]) -> None:
-        """Takes a job."""
-        self._parcel: Parcel = config["parcel"]
-        self._steps = self._run(self._parcel)
-        self._output = io.StringIO()
+        """Gets the process ready, and takes its first job."""
+        prepare_process()
+        importlib.import_module("swathbench.tune.teams")  # with PyTorch, before the job's time starts to count
+        self._output = Output()
+        self._take(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         """Takes the next job in the same process, which has its imports and kernels ready."""
         if self._gpu_failed:  # a CUDA fault lasts as long as the process; the driver hands this job out again
             os._exit(1)
         self.cleanup()
-        self.setup(new_config)
+        self._output.take()
+        self._take(new_config)
         return True
 
     def cleanup(self) -> None:
@@ -47,28 +50,34 @@ class Worker(tune.Trainable):
         assert self._steps
         report, due = Report(), time.monotonic() + _REPORT_EVERY_S
         try:
-            with redirect_stdout(self._output), redirect_stderr(self._output):
+            with self._output.captured():
                 while True:
                     report.epochs.append(epoch := next(self._steps))
                     if epoch.number in self._parcel.pauses or time.monotonic() > due:
                         break
         except StopIteration as end:
             report.result = end.value
-            if printed := self._output.getvalue()[-_LONGEST_OUTPUT:]:
-                end.value.artifacts["output.txt"] = printed.encode(errors="replace")
+            if printed := self._output.take():
+                end.value.artifacts["output.txt"] = printed
+        except BdbQuit:
+            report.result = Result(error=f"RuntimeError: {NO_DEBUGGER}")
         return {"report": report}
+
+    def _take(self, config: dict[str, Any]) -> None:
+        self._parcel: Parcel = config["parcel"]
+        self._steps = self._run(self._parcel)
 
     def _run(self, parcel: Parcel) -> Steps[Result]:
         from swathbench.platform.runner import run_steps
         from swathbench.tune.teams import led_team
 
-        try:
-            job = parcel.open()
-        except ray.exceptions.RayError:
-            raise
-        except Exception:
-            return Result(error=traceback.format_exc())
         with ExitStack() as stack:
+            try:
+                job = stack.enter_context(parcel.opened())
+            except ray.exceptions.RayError:
+                raise
+            except Exception:
+                return Result(error=traceback.format_exc())
             team, explain = stack.enter_context(led_team(parcel))
             steps = run_steps(job, parcel.request.cpus, has_gpu(), team, parcel.shared)
             result = yield from stack.enter_context(closing(steps))

@@ -21,6 +21,7 @@ _VIEWS = (((), 0), ((3,), 1), ((), 2), ((3,), 3), ((), 1), ((3,), 0), ((), 3), (
 
 @adapter(
     "blended-stats",
+    version=1,
     recipe={"batch_size": 1},
     space={
         "momentum": {"loguniform": [0.01, 0.3]},

@@ -4,6 +4,6 @@ from swathbench.platform.plugins import adapter
 from swathbench.platform.saliency.adaptation import Adapter
 
 
-@adapter("none")
+@adapter("none", version=1)
 class Unadapted(Adapter):
     """The model as it was trained. Every study runs it."""

@@ -9,7 +9,7 @@ from swathbench.models.adapters._norms import NormAdapter, encoder_or_all, watch
 from swathbench.platform.plugins import adapter
 
 
-@adapter("running-stats", recipe={"batch_size": 1}, space={"momentum": {"loguniform": [0.01, 0.5]}})
+@adapter("running-stats", version=1, recipe={"batch_size": 1}, space={"momentum": {"loguniform": [0.01, 0.5]}})
 class RunningStatistics(NormAdapter):
     """Moves the encoder's normalisation statistics a little towards each image's.
 

@@ -13,7 +13,7 @@ from swathbench.platform.plugins import adapter
 from swathbench.platform.saliency.adaptation import Adapter
 
 
-@adapter("tent", space={"lr": {"loguniform": [1e-5, 1e-2]}})
+@adapter("tent", version=1, space={"lr": {"loguniform": [1e-5, 1e-2]}})
 class Tent(Adapter):
     """Lowers the prediction's entropy by moving normalisation scales and shifts (Wang et al. 2021).
 

@@ -13,7 +13,7 @@ from swathbench.platform.saliency.adaptation import Adapter
 from swathbench.platform.saliency.loss import resized
 
 
-@adapter("ttt", space={"lr": {"loguniform": [1e-6, 1e-3]}, "steps": {"choice": [1, 2, 5]}})
+@adapter("ttt", version=1, space={"lr": {"loguniform": [1e-6, 1e-3]}, "steps": {"choice": [1, 2, 5]}})
 class TestTimeTraining(Adapter):
     """Trains the encoder and the reconstruction decoder to reconstruct the test images (Huang et al. 2024).
 

@@ -51,7 +51,9 @@ class RotationHead(nn.Module):
         return self.layers(features(model, turned, _SHARED_UP_TO)), turns
 
 
-@adapter("ttt-rot", recipe={"batch_size": 1}, space={"lr": {"loguniform": [1e-5, 1e-2]}}, training=RotationHead)
+@adapter(
+    "ttt-rot", version=1, recipe={"batch_size": 1}, space={"lr": {"loguniform": [1e-5, 1e-2]}}, training=RotationHead
+)
 class RotationTraining(Adapter):
     """Trains the encoder to tell how the test image was turned (Sun et al. 2020). It needs its own source model.
 

@@ -39,7 +39,7 @@ class SharedTasks(nn.Module):
         return self.weight * loss
 
 
-@adapter("uda", training=SharedTasks, transductive=True)
+@adapter("uda", version=1, training=SharedTasks, transductive=True)
 class DomainAdaptation(Adapter):
     """Transductive: trains anew with each test set's unlabelled images (Sun et al. 2019).
 

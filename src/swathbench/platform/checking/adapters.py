@@ -11,6 +11,7 @@ from swathbench.platform.checking.findings import BrokenContractError, Finding, 
 from swathbench.platform.checking.models import configurations, counted, same
 from swathbench.platform.checking.subjects import DetectorSubject
 from swathbench.platform.cost.counting import count_operations
+from swathbench.platform.identity.code import Code
 from swathbench.platform.jobs import Blueprint
 from swathbench.platform.plugins import AdapterPlugin
 from swathbench.platform.saliency.adaptation import step
@@ -57,7 +58,7 @@ class AdapterChecks:
     def _shapes(self) -> None:
         if needed := self._method.lacks(_Detector()):
             raise NotApplicableError(f"the checks' small model does not have {needed}.")
-        model = Blueprint("", _Detector, (), (), True, "", None, {})
+        model = Blueprint("", _Detector, (), (), True, Code(""), None, None)
         self._subject = subject = DetectorSubject(model, self._values, 0, self._device, self._method.training)
         subject.problem.targets = subject.images if self._plugin.transductive else None
         if self._method.training:

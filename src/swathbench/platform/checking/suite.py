@@ -9,8 +9,9 @@ from swathbench.platform.checking.datasets import DatasetChecks
 from swathbench.platform.checking.findings import Finding
 from swathbench.platform.checking.models import ModelChecks
 from swathbench.platform.errors import unknown
+from swathbench.platform.identity.importing import importing_from
 from swathbench.platform.plugins import AdapterPlugin, DatasetPlugin, ModelPlugin, Plugin, plugins_of
-from swathbench.platform.registry import Registry, importing_from
+from swathbench.platform.registry import Registry
 from swathbench.platform.training.device import Device
 
 

@@ -1,7 +1,7 @@
 """The files that a classification run leaves: its map, confusion matrix and masks."""
 
 import colorsys
-import io
+import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from swathbench.platform.classification.metrics import Confusion
 from swathbench.platform.classification.pixels import Split
 from swathbench.platform.classification.scene import UNLABELLED, Imagery
+from swathbench.platform.io.arrays import array_file
 from swathbench.platform.pictures import png
 from swathbench.platform.text import csv_text
 
@@ -19,16 +20,17 @@ _GOLDEN_TURN = 0.381966
 
 
 def map_files(predicted: np.ndarray, names: Mapping[int, str]) -> dict[str, bytes]:
-    """Writes class codes [H, W], −1 where nothing was predicted, as an array, a picture and a legend."""
+    """Writes class codes [H, W], −1 where nothing was predicted, as an array and a picture."""
     palette = np.array([(0, 0, 0), *colours(names).values()], np.uint8)
-    legend = [
-        (code, name, f"#{bytes(colour).hex()}") for (code, name), colour in zip(names.items(), palette[1:], strict=True)
-    ]
-    return {
-        "map.npy": _npy(predicted),
-        "map.png": _zoomed(palette[np.searchsorted([-1, *names], predicted)]),
-        "classes.csv": csv_text([("code", "class", "colour"), *legend]).encode(),
-    }
+    codes = np.array([UNLABELLED, *names], predicted.dtype)
+    picture = np.stack([palette[codes.searchsorted(row)] for row in predicted])
+    return {**array_file("map.npy", predicted), "map.png": _zoomed(picture)}
+
+
+def legend_file(names: Mapping[int, str]) -> dict[str, bytes]:
+    """Writes each class's code, name and colour."""
+    legend = [(code, names[code], f"#{bytes(colour).hex()}") for code, colour in colours(names).items()]
+    return {"classes.csv": csv_text([("code", "class", "colour"), *legend]).encode()}
 
 
 def confusion_file(confusion: Confusion, names: Mapping[int, str]) -> dict[str, bytes]:
@@ -40,12 +42,15 @@ def confusion_file(confusion: Confusion, names: Mapping[int, str]) -> dict[str, 
 
 def mask_files(split: Split) -> dict[str, bytes]:
     """Writes boolean masks that a `fixed` split reads back."""
-    return {f"split/{part}.npy": _npy(split.mask(part)) for part in split.parts}
+    files: dict[str, bytes] = {}
+    for part in split.parts:
+        files |= array_file(f"split/{part}.npy", split.mask(part))
+    return files
 
 
 def scene_files(imagery: Imagery, split: Split) -> dict[str, bytes]:
     """Writes what figures show beside a map: three bands as false colour, and the codes of the split's pixels."""
-    step = max(1, max(split.shape) // _FALSE_COLOUR_SIDE)
+    step = math.ceil(max(split.shape) / _FALSE_COLOUR_SIDE)
     bands = (imagery.values.shape[2] * np.array(_FALSE_COLOUR_BANDS)).astype(int)
     values, valid = imagery.values[::step, ::step, bands], imagery.valid[::step, ::step]
     low, high = np.percentile(values[valid] if valid.any() else values[0], (2, 98), axis=0)
@@ -53,7 +58,7 @@ def scene_files(imagery: Imagery, split: Split) -> dict[str, bytes]:
     truth = np.full(split.shape, UNLABELLED, np.int32)
     for pixels in split.parts.values():
         truth.flat[pixels.index] = pixels.codes
-    return {"scene.png": _zoomed((255 * stretched).astype(np.uint8)), "split/labels.npy": _npy(truth)}
+    return {"scene.png": _zoomed((255 * stretched).astype(np.uint8)), **array_file("split/labels.npy", truth)}
 
 
 def colours(codes: Iterable[int]) -> dict[int, tuple[int, int, int]]:
@@ -68,10 +73,4 @@ def colours(codes: Iterable[int]) -> dict[int, tuple[int, int, int]]:
 
 def _zoomed(pixels: np.ndarray) -> bytes:
     zoom = max(1, _MAP_SIDE // max(pixels.shape[:2]))
-    return png(pixels.repeat(zoom, axis=0).repeat(zoom, axis=1))
-
-
-def _npy(array: np.ndarray) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, array)
-    return buffer.getvalue()
+    return png(pixels.repeat(zoom, axis=0).repeat(zoom, axis=1) if zoom > 1 else pixels)

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -198,9 +197,7 @@ class Estimator:
         self._model = setting.build(features.shape[2])
         if isinstance(self._model, nn.Module):
             raise TypeError("a function that returns a network must say so: def build(...) -> nn.Module")
-        self._factory = setting.model.factory
-        self._packages = {"sklearn", setting.model.factory.__module__, type(self._model).__module__}
-        self._packages |= {Path(file).with_suffix("").parts[0] for file in setting.model.modules}
+        self._code = setting.model.code
 
     def fit(self, pixels: Pixels, val: Pixels, job: Job) -> Steps[Result]:
         """See `Classifier`."""
@@ -228,13 +225,24 @@ class Estimator:
         """Trusts the types of scikit-learn, of the plugin and of its estimator's package, and no others."""
         import skops.io
 
-        packages = {module.partition(".")[0] for module in self._packages}
-        types = skops.io.get_untrusted_types(data=files["estimator.skops"])
-        if foreign := [name for name in types if name.partition(".")[0] not in packages]:
+        own = {it.__name__: it for it in self._code.definitions}
+        own |= {f"{it.__module__}.{it.__name__}": it for it in self._code.definitions}
+        libraries = {"sklearn", *self._code.libraries}
+        packages = {
+            module.partition(".")[0] for module in (*libraries, *self._code.modules, type(self._model).__module__)
+        }
+        types, found, foreign = skops.io.get_untrusted_types(data=files["estimator.skops"]), {}, []
+        for name in types:
+            package, last = name.partition(".")[0], name.rpartition(".")[2]
+            if package not in libraries and last in own:  # whose module may have been renamed or moved since
+                found[name] = own.get(name, own[last])
+            elif package not in packages:
+                foreign.append(name)
+        if foreign:
             raise InputError(
                 f"the stored estimator holds types that its plugin does not explain: {', '.join(foreign)}."
             )
-        with _found_by_name(type(self._model), self._factory):
+        with _found_by_name(found):
             self._model = skops.io.loads(files["estimator.skops"], trusted=types)
 
     def _inputs(self, index: np.ndarray) -> np.ndarray:
@@ -242,16 +250,20 @@ class Estimator:
 
 
 @contextmanager
-def _found_by_name(*definitions: Any) -> Iterator[None]:
-    """Lets skops find a class through its module, which a plugin file does not bring to a worker."""
+def _found_by_name(definitions: Mapping[str, Any]) -> Iterator[None]:
+    """Lets skops find classes and functions by their dotted names, though their modules cannot be imported."""
     made: dict[str, ModuleType] = {}
-    for definition in definitions:
-        if definition.__module__ not in sys.modules:
-            module = made.setdefault(definition.__module__, ModuleType(definition.__module__))
-            vars(module).update(getattr(definition, "__globals__", {}), **{definition.__name__: definition})
+    for name, definition in definitions.items():
+        module, _, last = name.rpartition(".")
+        if module not in made:
+            made[module] = ModuleType(module)
+            vars(made[module]).update(getattr(sys.modules.get(module), "__dict__", {}))
+        setattr(made[module], last, definition)
+    hidden = {module: sys.modules[module] for module in made if module in sys.modules}
     sys.modules.update(made)
     try:
         yield
     finally:
-        for name in made:
-            del sys.modules[name]
+        for module in made:
+            del sys.modules[module]
+        sys.modules.update(hidden)

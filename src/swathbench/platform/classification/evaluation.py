@@ -1,5 +1,6 @@
 """One classification run: preprocess, fit, score, and map."""
 
+import io
 import json
 import math
 
@@ -26,6 +27,8 @@ def classify(job: Job, device: Device) -> Steps[Result]:
     imagery: Imagery = job.data
     split: Split = job.split
     setting, projection, classifier = _prepare(job, device)
+    if job.source:
+        return _whole_map(job, classifier)
     result = yield from classifier.fit(split.train, split.val, job)
     # Validation is scored before any refitting, after which it would mean nothing.
     validated = device.team.from_leader(lambda: classifier.predict(split.val.index))
@@ -53,14 +56,14 @@ def classify(job: Job, device: Device) -> Steps[Result]:
     result.metrics |= {**confusion.metrics("test"), **split.leakage, "cost/test_s": clock.seconds}
 
     mapped = imagery.valid if job.options["map"] == "scene" else split.mask("train")
-    rest = np.flatnonzero(mapped & (predicted == UNLABELLED))
-    predicted.flat[rest] = classifier.predict(rest)
+    _fill(predicted, mapped, classifier)
 
     names = split.class_names
     colours, trained = artifacts.colours(names), setting.classes.tolist()
     outputs = [StoredClass(code=code, name=names[code], colour=colours[code]) for code in trained]
     result.artifacts = {
         **artifacts.map_files(predicted, names),
+        **artifacts.legend_file(names),
         **artifacts.confusion_file(confusion, names),
         **artifacts.mask_files(split),
         **artifacts.scene_files(imagery, split),
@@ -87,6 +90,20 @@ def time_classifier(job: Job, device: Device) -> dict[str, float]:
     return time_inference(
         lambda: classifier.predict(index[:1]), lambda: classifier.predict(index), count, device.torch_device
     )
+
+
+def _whole_map(job: Job, classifier: Classifier) -> Result:
+    """Extends a stored map of the labelled pixels to the scene. The pixels that were scored stay as they are."""
+    assert job.source
+    classifier.restore(job.source)
+    predicted = np.load(io.BytesIO(job.source["map.npy"]))
+    _fill(predicted, job.data.valid, classifier)
+    return Result(artifacts=artifacts.map_files(predicted, job.split.class_names))
+
+
+def _fill(predicted: np.ndarray, wanted: np.ndarray, classifier: Classifier) -> None:
+    if len(rest := np.flatnonzero(wanted & (predicted == UNLABELLED))):
+        predicted.flat[rest] = classifier.predict(rest)
 
 
 def _prepare(job: Job, device: Device) -> tuple[Setting, Projection | None, Classifier]:

@@ -1,6 +1,6 @@
 """The `fixed` split: the benchmark's or the user's own masks, or a second scene as the test set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
@@ -70,6 +70,11 @@ class FixedSplit(SplitRule):
     def data(self) -> Imagery:
         """The scene, with the test scene below it if there is one."""
         return self._imagery
+
+    @property
+    def class_names(self) -> Mapping[int, str]:
+        """Those of both scenes, unless the masks have their own numbering."""
+        return self._names
 
     def _draw(self, rng: np.random.RandomState) -> Split:
         masks = dict(self._masks)

@@ -8,6 +8,7 @@ import numpy as np
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest_arrays
+from swathbench.platform.text import class_name
 
 OVERLAP_RADIUS = 8
 
@@ -58,7 +59,7 @@ class Split:
                 raise InputError(f"no {role} pixel is left")
         if len(np.unique(train.codes)) < 2:
             raise InputError("the training pixels are all of one class")
-        named = {int(code): names.get(code, f"class {code}") for code in np.unique(labels[labels >= 0])}
+        named = {int(code): class_name(code, names) for code in np.unique(labels[labels >= 0])}
         return cls((labels.shape[0], labels.shape[1]), train, val, test, fit, named, _leakage(labels, masks))
 
     @property

@@ -1,12 +1,8 @@
 """Applies a stored model to a scene of any size, a strip of rows at a time, and writes a GeoTIFF."""
 
-import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -46,12 +42,29 @@ class Prediction:
         self._bands = source.bands if count == source.count else None
         self._channels = 2 if projection is None else projection.matrix.shape[1]
 
-    def write(self, output: Path, advance: Callable[[int], None]) -> None:
-        """Writes the map. `advance` is told of each row that is done."""
-        with self._geotiff(output) as file:
-            for top, codes in self.strips(file.nodata, file.dtypes[0]):
-                file.write(codes, 1, window=((top, top + len(codes)), (0, codes.shape[1])))
-                advance(len(codes))
+    def geotiff(self, advance: Callable[[int], None]) -> bytes:
+        """Makes the map. `advance` is told of each row that is done.
+
+        It is compressed in memory, because GDAL does not report a full disk.
+        """
+        from rasterio.errors import NotGeoreferencedWarning
+        from rasterio.io import MemoryFile
+
+        classes = self._description.classes
+        codes = [it.code for it in classes]
+        dtype = next(it for it in ("uint8", "uint16", "uint32") if max(codes) < np.iinfo(it).max)
+        grid = self._raster.georeference._asdict() if self._raster.georeference else {}
+        size = {"height": self._raster.shape[0], "width": self._raster.shape[1], "count": 1, "dtype": dtype}
+        nodata = np.iinfo(dtype).max if 0 in codes else 0
+        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), MemoryFile() as memory:
+            with memory.open("GTiff", nodata=nodata, compress="deflate", bigtiff="if_safer", **size, **grid) as file:
+                if dtype != "uint32":  # which GeoTIFF has no colour table for
+                    file.write_colormap(1, {it.code: (*it.colour, 255) for it in classes})
+                file.update_tags(1, **{f"class_{it.code}": it.name for it in classes})
+                for top, strip in self.strips(nodata, dtype):
+                    file.write(strip, 1, window=((top, top + len(strip)), (0, strip.shape[1])))
+                    advance(len(strip))
+            return memory.read()
 
     def strips(self, nodata: int, dtype: str) -> Iterator[tuple[int, np.ndarray]]:
         """Classifies every pixel that has data, and yields the first row and the class codes of each strip."""
@@ -93,33 +106,3 @@ class Prediction:
                 features[:rows, columns] = self._projection.apply(Imagery(values, has_data))
         if not self._projection:
             features[:rows] = positions(valid[:rows].shape) + np.array([top, 0])
-
-    @contextmanager
-    def _geotiff(self, output: Path) -> Iterator[Any]:
-        """Writes under another name, which becomes the output's only when all is written."""
-        import rasterio
-
-        classes = self._description.classes
-        codes = [it.code for it in classes]
-        dtype = next(it for it in ("uint8", "uint16", "uint32") if max(codes) < np.iinfo(it).max)
-        grid = self._raster.georeference._asdict() if self._raster.georeference else {}
-        size = {"height": self._raster.shape[0], "width": self._raster.shape[1], "count": 1, "dtype": dtype}
-        nodata = np.iinfo(dtype).max if 0 in codes else 0
-        draft = output.with_name(f".{output.name}.{os.getpid()}.part")
-        try:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-                with rasterio.open(
-                    draft, "w", "GTiff", nodata=nodata, compress="deflate", bigtiff="if_safer", **size, **grid
-                ) as file:
-                    if dtype != "uint32":  # which GeoTIFF has no colour table for
-                        file.write_colormap(1, {it.code: (*it.colour, 255) for it in classes})
-                    file.update_tags(1, **{f"class_{it.code}": it.name for it in classes})
-                    yield file
-            draft.replace(output)
-        except OSError as error:
-            raise InputError(f"cannot write {output}: {error}") from None
-        finally:
-            with suppress(OSError):
-                draft.unlink()

@@ -49,6 +49,11 @@ class SplitRule:
         """The imagery that trials cut their patches from."""
         return self.scene.imagery
 
+    @property
+    def class_names(self) -> Mapping[int, str]:
+        """The names that the study gives. Other classes go by their codes."""
+        return self.scene.class_names
+
     def ceilings(self) -> Mapping[str, Ceiling]:
         """The model options that this split limits."""
         return {}

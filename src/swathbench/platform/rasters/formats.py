@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from swathbench.platform.errors import InputError, existing_file, suggest
+from swathbench.platform.io.inputs import note_input
 from swathbench.platform.rasters.raster import Georeference, Raster
 
 _GDAL_CACHE_BYTES = 128 << 20
@@ -68,7 +69,7 @@ def grids_among(arrays: dict[str, Any]) -> dict[str, tuple[int, ...]]:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
-    existing_file(path, "file")
+    note_input(existing_file(path, "file"))
     try:
         yield
     except InputError:
@@ -142,6 +143,8 @@ def _open_with_gdal(path: Path) -> Raster:
     from rasterio.enums import ColorInterp, MaskFlags
 
     with _gdal(path) as file:
+        for part in file.files:  # such as a header
+            note_input(Path(part))
         bands = [band for band, role in enumerate(file.colorinterp, 1) if role != ColorInterp.alpha or file.count > 4]
         shape, dtype, masked = (
             (file.height, file.width, len(bands)),

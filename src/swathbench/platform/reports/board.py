@@ -34,7 +34,7 @@ def refresh_board(store: Store, name: str) -> str:
     for run_id in listed - placed:
         store.amend(run_id, {}, {Tag.BOARD: "stale"})
     for outdated in summaries.values():
-        store.delete(outdated.run_id)
+        store.delete(outdated)
     store.tag_experiment(experiment, f"mlflow.sharedViewState.{_VIEW}", json.dumps(_view(results.manifest.task)))
     return f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={_VIEW}"
 

@@ -9,9 +9,12 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from swathbench.platform.errors import warn
+from swathbench.platform.io.outputs import Outputs
 from swathbench.platform.reports import charts, panels
 from swathbench.platform.reports.columns import ENERGY, LATENCY, SCORES
 from swathbench.platform.reports.selection import Report
+from swathbench.platform.results.study_results import RowResults
 from swathbench.platform.text import file_name
 
 # Without parse_math, a label with two dollar signs would be typeset as a formula.
@@ -31,16 +34,24 @@ def figures(report: Report) -> Iterator[tuple[str, Figure]]:
     for table in report.tables:
         if not (rows := [row for row in table if row.finished]):
             continue
-        shown = rows[:_MOST_ROWS_SHOWN]
+        shown = [row for row in rows[:_MOST_ROWS_SHOWN] if _is_whole(row)]
         with matplotlib.rc_context(_STYLE):
-            if report.task == "classification":
-                made = {"maps": panels.maps(shown), "split": panels.split(rows[0]), "firing": charts.firing(shown)}
+            if not shown:
+                made = {}
+            elif report.task == "classification":
+                made = {"maps": panels.maps(shown), "split": panels.split(shown[0]), "firing": charts.firing(shown)}
             else:
                 made = {"examples": panels.strip(shown), "precision-recall": charts.precision_recall(shown)}
             made["energy"] = charts.trade_off(rows, score, ENERGY, f"estimated µJ a sample ({report.options.prices})")
             made["latency"] = charts.trade_off(rows, score, LATENCY, "measured latency at batch 1, ms")
         place = f"{rows[0].table.dataset}-{rows[0].table.split_label}"
         yield from ((f"{place}-{name}", figure) for name, figure in made.items() if figure)
+
+
+def _is_whole(row: RowResults) -> bool:
+    if damaged := row.store.files.damage(run := row.finished[0]):
+        warn(f"{row.name} is left out of some figures: {damaged} of run {run.run_id} is missing or cut short.")
+    return not damaged
 
 
 def rendered(figure: Figure, format: str, dpi: int = 200) -> bytes:
@@ -50,14 +61,13 @@ def rendered(figure: Figure, format: str, dpi: int = 200) -> bytes:
     return buffer.getvalue()
 
 
-def save_figures(report: Report, folder: Path) -> list[Path]:
+def save_figures(report: Report, folder: Path, outputs: Outputs) -> list[Path]:
     """Writes every figure as PNG and PDF."""
-    folder.mkdir(parents=True, exist_ok=True)
     files: list[Path] = []
     for name, figure in figures(report):
         stem = file_name(name)
         stem += f"-{len(files)}" * (folder / f"{stem}.png" in files)  # names that differ only in punctuation
         for format in ("png", "pdf"):
             files.append(folder / f"{stem}.{format}")
-            files[-1].write_bytes(rendered(figure, format))
+            outputs.write(files[-1], rendered(figure, format))
     return files

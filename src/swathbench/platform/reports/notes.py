@@ -9,9 +9,11 @@ from swathbench.platform.reports.columns import SHARED
 from swathbench.platform.reports.published import counterpart, departures
 from swathbench.platform.reports.selection import Report
 from swathbench.platform.reports.summary import SIGNIFICANCE, hardware
+from swathbench.platform.results.class_names import codes_named
 from swathbench.platform.results.manifest import ExpectedSearch, Manifest
-from swathbench.platform.results.records import Tag
+from swathbench.platform.results.records import StoredRun, Tag
 from swathbench.platform.results.study_results import RowResults
+from swathbench.platform.text import class_name
 
 _MEASURED = {
     "classification": "Measured on test pixels, in percent",
@@ -95,15 +97,23 @@ def general_notes(report: Report, tables: Sequence[Table]) -> list[str]:
 
 
 def _class_notes(rows: Sequence[RowResults]) -> Iterator[str]:
-    by_split = {run.params.get("split_seed"): run.tags for row in rows for run in row.finished}
+    by_split = {run.params.get("split_seed"): (row, run) for row in rows for run in row.finished}
     meanings = {"split.untested": "Not tested, so not in AA", "split.untrained": "Tested but never trained on"}
     for tag, meaning in meanings.items():
-        if counts := Counter(name for tags in by_split.values() for name in json.loads(tags.get(tag, "[]"))):
+        if counts := Counter(name for row, run in by_split.values() for name in _classes_in(tag, row, run)):
             names = (
                 name if count == len(by_split) else f"{name} ({count} of {len(by_split)} splits)"
                 for name, count in counts.items()
             )
             yield f"{meaning}: {', '.join(names)}."
+
+
+def _classes_in(tag: str, row: RowResults, run: StoredRun) -> list[str]:
+    """The classes that a tag of a run names, by the names that they have now."""
+    names = json.loads(run.tags.get(tag, "[]"))
+    if not names or row.table.class_names is None or row.store.files.damage(run):
+        return names
+    return [class_name(code, row.table.class_names) for code in codes_named(row.legend(run), names)]
 
 
 def _row_notes(row: RowResults, with_place: bool) -> Iterator[str]:

@@ -13,7 +13,6 @@ from PIL import Image
 
 from swathbench.platform.reports import notes
 from swathbench.platform.reports.summary import spread
-from swathbench.platform.reports.tables import class_names
 from swathbench.platform.results.study_results import RowResults
 
 _PANEL_INCHES = 2.3
@@ -22,7 +21,7 @@ _PARTS = {"train": ("training", "#0072b2"), "val": ("validation", "#e69f00"), "t
 
 def maps(rows: Sequence[RowResults]) -> Figure:
     """False colour, the truth and each model's map, side by side."""
-    classes = class_names(rows[0])
+    classes = rows[0].classes(rows[0].finished[0])
     colours = {code: colour for code, (_, colour) in classes.items()}
     pictures = [("False colour", _picture(rows[0], "scene.png"))]
     pictures.append(("Labels in the split", _painted(_array(rows[0], "split/labels.npy"), colours)))

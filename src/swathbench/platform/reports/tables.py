@@ -1,7 +1,5 @@
 """Chooses a report's tables, and makes the plain ones: scores, costs, classes and Pareto fronts."""
 
-import csv
-import io
 from collections.abc import Callable, Iterator, Sequence
 
 from swathbench.platform.errors import InputError
@@ -14,7 +12,6 @@ from swathbench.platform.reports.selection import Report
 from swathbench.platform.reports.summary import spread
 from swathbench.platform.reports.sweeps import ablation_table, sweep_table
 from swathbench.platform.results.study_results import RowResults
-from swathbench.platform.text import unguarded
 
 
 def report_tables(report: Report) -> tuple[list[Table], list[str]]:
@@ -75,7 +72,8 @@ def _against_random(rows: Sequence[RowResults], report: Report) -> list[str]:
 
 def _per_class(rows: list[RowResults], report: Report) -> Table:
     """A column for each model, as in the FRM-SNN paper's table 4."""
-    names = class_names(rows[0] if rows[0].finished else max(rows, key=lambda row: len(row.finished)))
+    whole = ((row, run) for row in rows for run in row.finished if not row.store.files.damage(run))
+    names = next((row.classes(run) for row, run in whole), {})
     measures = [Measure(name, f"test/class/{code}", 2) for code, (name, _) in names.items()]
     classes, measures = len(measures), [*measures, *SCORES[report.task], *columns.TIMES, columns.ENERGY]
     lines = [column(rows, measure, deviation=at >= classes) for at, measure in enumerate(measures)]
@@ -87,14 +85,6 @@ def _per_class(rows: list[RowResults], report: Report) -> Table:
     headings = {"Class": [*(measure.heading for measure in measures), "Seeds"]}
     remarks = notes.table_notes(rows, report.options.published)
     return table_of(notes.title(rows), headings, figures, notes.facts(rows), remarks)
-
-
-def class_names(row: RowResults) -> dict[int, tuple[str, str]]:
-    """The name and colour of each class code."""
-    if not row.finished:
-        return {}
-    _, *lines = csv.reader(io.StringIO(row.file("classes.csv").decode()))
-    return {int(code): (unguarded(name), colour) for code, name, colour in lines}
 
 
 def _fronts(row: RowResults, keys: set[str]) -> Iterator[Table]:

@@ -4,32 +4,70 @@ import io
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
-from swathbench.platform.errors import InputError
+from swathbench.platform.errors import InputError, warn
 from swathbench.platform.hashing import digest
+from swathbench.platform.io.arrays import expanded
+from swathbench.platform.io.outputs import Outputs
+from swathbench.platform.results.class_names import renamed
 from swathbench.platform.results.manifest import ExpectedRow, ExpectedTable, Manifest
 from swathbench.platform.results.store import Store
 from swathbench.platform.results.study_results import StudyResults
 from swathbench.platform.text import file_name
 
+_ARTIFACTS = {
+    "map.npy", "map.png", "classes.csv", "confusion.csv", "scene.png", "split", "images.csv", "curves.csv", "examples",
+    "operations.json", "model", "traceback.txt", "output.txt",
+}  # fmt: skip
 
-def export_files(store: Store, results: StudyResults, folder: Path) -> list[Path]:
-    """Copies each run's artifacts to `DATASET/SPLIT/MODEL/seed-N` under a folder."""
-    written, owners = [], dict[str, int]()
-    for position, row in enumerate(results.rows):
-        place = folder.joinpath(*map(file_name, (row.table.dataset, row.table.split_label, row.name)))
-        if owners.setdefault(str(place).casefold(), position) != position:  # labels that differ only in punctuation
-            place = place.with_name(f"{place.name}-{position}")
-        for seed in row.seeds:
-            if seed.stored:
-                written.append(place / f"seed-{seed.expected.seed}")
-                written[-1].mkdir(parents=True, exist_ok=True)
-                store.download(seed.stored.run_id, written[-1])
-    return written
+
+def export_files(store: Store, results: StudyResults, folder: Path, outputs: Outputs) -> list[Path]:
+    """Copies each run's artifacts to `DATASET/SPLIT/MODEL/seed-N` under a folder, in place of an earlier export."""
+    run_folders, owners, written = [], dict[str, int](), set[Path]()
+    earlier = _earlier_export(folder, outputs)
+    with outputs:
+        for position, row in enumerate(results.rows):
+            place = folder.joinpath(*map(file_name, (row.table.dataset, row.table.split_label, row.name)))
+            if owners.setdefault(str(place).casefold(), position) != position:  # labels differing only in punctuation
+                place = place.with_name(f"{place.name}-{position}")
+            for seed in row.seeds:
+                if not seed.stored:
+                    continue
+                if seed.status == "finished" and (damaged := store.files.damage(seed.stored)):
+                    warn(f"run {seed.stored.run_id} is left out: {damaged} is missing or cut short.")
+                    continue
+                run_folders.append(run_folder := place / f"seed-{seed.expected.seed}")
+                files = expanded(store.files.read(seed.stored, checked=False))
+                for name, content in renamed(files, row.table.class_names).items():
+                    outputs.write(run_folder / name, content)
+                    written.add(run_folder / name)
+        outputs.remove(sorted(earlier - written))
+    for emptied in {file.parent for file in earlier - written}:
+        _remove_if_empty(folder, emptied)
+    return run_folders
+
+
+def _earlier_export(folder: Path, outputs: Outputs) -> set[Path]:
+    """The files of earlier exports. What a user has put beside them is not among these."""
+    files = set()
+    for run_folder in folder.glob("*/*/*/seed-[0-9]*"):
+        if any((run_folder / mark).exists() for mark in ("model/model.json", "traceback.txt", "images.csv")):
+            for file in run_folder.rglob("*"):
+                if file.is_file() and (file.relative_to(run_folder).parts[0] in _ARTIFACTS or outputs.wrote(file)):
+                    files.add(file)
+    return files
+
+
+def _remove_if_empty(top: Path, folder: Path) -> None:
+    with suppress(OSError):
+        while folder != top:
+            folder.rmdir()
+            folder = folder.parent
 
 
 def winners_study(manifest: Manifest, saved_in: Path) -> str:

@@ -1,6 +1,8 @@
 """The list of runs that a study expects. It is stored in MLflow, and tells a report what is missing."""
 
 import json
+import os
+import socket
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -8,19 +10,24 @@ from pydantic import BaseModel
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
+from swathbench.platform.home import Home
+from swathbench.platform.listing import BUILT_IN_STUDIES
 from swathbench.platform.options import REQUIRED, plain
-from swathbench.platform.results.records import FORMAT, Record, Tag, now
+from swathbench.platform.results.records import FORMAT, Record, StoredRun, Tag, now
+from swathbench.platform.results.run_files import DamagedError
 from swathbench.platform.results.store import Store
 from swathbench.platform.study.plan import PROTOCOL, Plan, Row, Run, SearchSpec
+from swathbench.platform.study.schema import Study
 
 
 class ExpectedRun(BaseModel):
-    """A final run. It has no key until its search has a winner."""
+    """A final run. It has no key until its search has a winner. `source` is the key of the run that it adapts."""
 
     seed: int
     split_seed: int
     key: str | None
     chosen: dict[str, Any]
+    source: str | None = None
 
 
 class Candidate(BaseModel):
@@ -73,7 +80,10 @@ class ExpectedRow(BaseModel):
 
 
 class ExpectedTable(BaseModel):
-    """One dataset under one split or, for saliency, one corruption."""
+    """One dataset under one split or, for saliency, one corruption.
+
+    `entry` is a hash of how the study asks for the dataset. `class_names` is None in format 1, whose runs have them.
+    """
 
     dataset: str
     benchmark: str
@@ -84,6 +94,8 @@ class ExpectedTable(BaseModel):
     split: str
     split_label: str
     split_options: dict[str, Any]
+    entry: str | None = None
+    class_names: dict[int, str] | None = None
     rows: list[ExpectedRow]
 
     @property
@@ -92,8 +104,32 @@ class ExpectedTable(BaseModel):
         return digest([self.truth, self.split, self.split_options])
 
 
+class StudyFile(BaseModel):
+    """Where a study came from. `from_results` is the path relative to the results folder; a built-in has none."""
+
+    host: str
+    path: str
+    from_results: str | None
+    content: str
+
+    @classmethod
+    def of(cls, study: Study, home: Home) -> Self | None:
+        """Describes a study's file, if it has one."""
+        if not (file := study.file):
+            return None
+        content = study.content
+        if file.parent == BUILT_IN_STUDIES.resolve():
+            return cls(host="", path=f"the built-in {file.stem}", from_results=None, content=content)
+        relative = os.path.relpath(file, home.folder)
+        return cls(host=socket.gethostname(), path=str(file), from_results=relative, content=content)
+
+
 class Manifest(BaseModel):
-    """A study as its latest `run` understood it."""
+    """A study as its latest `run` understood it.
+
+    `inputs` are the files, and folders of images, that it read. `near_inputs` are the same, relative to the results
+    folder.
+    """
 
     format: int = FORMAT
     protocol: int = PROTOCOL
@@ -105,6 +141,10 @@ class Manifest(BaseModel):
     objectives: list[str]
     constraints: list[str]
     tables: list[ExpectedTable]
+    file: StudyFile | None = None
+    variant: str = ""
+    inputs: list[str] = []
+    near_inputs: list[str] = []
 
     @classmethod
     def of(cls, plan: Plan, outcomes: Mapping[str, SearchOutcome]) -> Self:
@@ -125,6 +165,8 @@ class Manifest(BaseModel):
                     split=setting.condition.name,
                     split_label=setting.label,
                     split_options=plain(setting.condition.options),
+                    entry=setting.dataset.entry,
+                    class_names={int(code): str(name) for code, name in setting.condition.class_names.items()},
                     rows=[],
                 )
             tables[setting].rows.append(_expected_row(row, searches[row], outcomes))
@@ -137,16 +179,41 @@ class Manifest(BaseModel):
             objectives=list(plan.search_settings.objectives),
             constraints=list(map(str, plan.search_settings.constraints)),
             tables=list(tables.values()),
+            file=StudyFile.of(plan.study, plan.home),
+            variant=plan.variant,
+            inputs=sorted(map(str, plan.inputs)),
+            near_inputs=sorted(os.path.relpath(path, plan.home.folder) for path in plan.inputs),
         )
 
     @classmethod
     def stored(cls, store: Store, experiment: str) -> Self | None:
         """Reads the latest one from the store."""
-        if (content := store.plan(experiment)) is None:
-            return None
-        if content["format"] > FORMAT:
-            raise InputError(f"'{content['name']}' was run by a newer swathbench. Upgrade to read it.")
-        return cls.model_validate(content)
+        run = _plan_run(store, experiment)
+        return cls._read(store, run, run.tags[Tag.PLAN]) if run else None
+
+    @classmethod
+    def of_each_variant(cls, store: Store, experiment: str) -> dict[str, Self]:
+        """Reads the latest one for each `--set` that the study has been run with, by variant."""
+        if not (run := _plan_run(store, experiment)):
+            return {}
+        versions = {version for name, version in run.tags.items() if name.startswith(Tag.PLAN)}
+        manifests = [cls._read(store, run, version) for version in sorted(versions)]
+        return {manifest.variant: manifest for manifest in manifests}
+
+    @classmethod
+    def _read(cls, store: Store, run: StoredRun, version: str) -> Self:
+        try:
+            content = json.loads(store.files.read(run, f"plans/{version}.json", checked=False)[f"{version}.json"])
+            if content["format"] > FORMAT:
+                raise InputError(f"'{content['name']}' was run by a newer swathbench. Upgrade to read it.")
+            return cls.model_validate(content)
+        except InputError:
+            raise
+        except (KeyError, ValueError, TypeError):
+            name = next((name for name, it in store.studies().items() if it == run.experiment_id), "")
+            raise DamagedError(
+                f"the plan of '{name}' is missing or cut short. Run the study again: its results are kept."
+            ) from None
 
     @property
     def rows(self) -> list[ExpectedRow]:
@@ -155,27 +222,36 @@ class Manifest(BaseModel):
 
     def record(self) -> tuple[Record, dict[str, bytes]]:
         """Each version is a file of its own, and a tag that is written after it names the current one."""
-        content = self.model_dump()
+        content = self.model_dump(mode="json")
         version = digest(content)
-        record = Record("plan", "plan", "study plan", "FINISHED", now(), now(), tags={Tag.PLAN: version})
+        tags = {Tag.PLAN: version, f"{Tag.PLAN}.{self.variant}": version}
+        record = Record("plan", "plan", "study plan", "FINISHED", now(), now(), tags=tags)
         return record, {f"plans/{version}.json": json.dumps(content).encode()}
+
+
+def _plan_run(store: Store, experiment: str) -> StoredRun | None:
+    plans = [run for run in store.find([experiment], "plan") if Tag.PLAN in run.tags]
+    return plans[-1] if plans else None
 
 
 def _expected_row(row: Row, searches: list[SearchSpec], outcomes: Mapping[str, SearchOutcome]) -> ExpectedRow:
     by_split = {spec.split_seed: outcomes.get(spec.key) for spec in searches}
     runs, adapter = [], None
     if it := row.adaptation:
-        adapter = ExpectedAdapter(name=it.method.name, label=it.label, baseline=it.baseline, code=it.method.code)
+        adapter = ExpectedAdapter(
+            name=it.method.name, label=it.label, baseline=it.baseline, code=it.method.code.identity
+        )
     for seed, split_seed in row.split_seeds.items():
         winner = outcome.winner if (outcome := by_split.get(split_seed)) else None
         chosen = winner.chosen if winner else {}
-        key = Run(row, seed, split_seed, row.checked(chosen)).key if winner or not searches else None
-        runs.append(ExpectedRun(seed=seed, split_seed=split_seed, key=key, chosen=chosen))
+        run = Run(row, seed, split_seed, row.checked(chosen)) if winner or not searches else None
+        key, source = run.key if run else None, run.source.key if run and run.source else None
+        runs.append(ExpectedRun(seed=seed, split_seed=split_seed, key=key, chosen=chosen, source=source))
     return ExpectedRow(
         label=row.label,
         model=row.model.name,
         digest=row.digest,
-        code=row.model.code,
+        code=row.model.code.identity,
         options=plain(row.configuration.options),
         defaults=plain({name: it.default for name, it in row.options.items() if it.default is not REQUIRED}),
         adapter=adapter,

@@ -8,7 +8,8 @@ from typing import Any
 from swathbench.platform.jobs import Result
 from swathbench.platform.options import spell
 from swathbench.platform.results.records import CURVE_PREFIX, OWN_SPLIT, Record, Tag, now
-from swathbench.platform.study.plan import PROTOCOL, Row, Run, identity
+from swathbench.platform.results.run_files import sizes_tag
+from swathbench.platform.study.plan import PROTOCOL, Plan, Row, Run, identity
 from swathbench.platform.tasks import task_named
 
 _LONGEST_ERROR = 500
@@ -23,14 +24,22 @@ def row_params(row: Row, options: Mapping[str, Any]) -> dict[str, str]:
     return {name: spell(value) for name, value in {**named, **options}.items()}
 
 
-def row_tags(row: Row) -> dict[str, str]:
+def row_tags(row: Row, plan: Plan) -> dict[str, str]:
     """The tags by which a row's runs are found, and later seen to be stale."""
-    data = row.setting.dataset.data.digest
-    tags = {Tag.ROW: row.digest, Tag.CODE: row.model.code, Tag.DATA: data, Tag.PROTOCOL: str(PROTOCOL)}
-    return tags | ({Tag.ADAPTER_CODE: row.adaptation.method.code} if row.adaptation else {})
+    tags = {
+        Tag.ROW: row.digest,
+        Tag.CODE: row.model.code.identity,
+        Tag.DATA: row.setting.dataset.data.digest,
+        Tag.DATASET_ENTRY: row.setting.dataset.entry,
+        Tag.PROTOCOL: str(PROTOCOL),
+        Tag.VARIANT: plan.variant,
+    }
+    return tags | ({Tag.ADAPTER_CODE: row.adaptation.method.code.identity} if row.adaptation else {})
 
 
-def run_record(run: Run, result: Result, name: str, start: int, end: int) -> tuple[Record, dict[str, bytes]]:
+def run_record(
+    run: Run, plan: Plan, result: Result, name: str, start: int, end: int
+) -> tuple[Record, dict[str, bytes]]:
     """Returns the record and its artifacts."""
     options = run.options | ({"precision": result.precision} if result.precision else {})
     record = Record(
@@ -41,7 +50,7 @@ def run_record(run: Run, result: Result, name: str, start: int, end: int) -> tup
         start=start,
         end=end,
         params=row_params(run.row, {**options, "seed": run.seed, "split_seed": run.split_seed}),
-        tags={**result.tags, **row_tags(run.row), Tag.KEY: run.key},
+        tags={**result.tags, **row_tags(run.row, plan), Tag.KEY: run.key},
         metrics=result.metrics,
     )
     if result.epochs:
@@ -52,6 +61,7 @@ def run_record(run: Run, result: Result, name: str, start: int, end: int) -> tup
         record.tags[Tag.ERROR] = error_line(result.error)
         return record, {"traceback.txt": result.error.encode(errors="replace"), **result.artifacts}
     record.tags[Tag.IDENTITY] = identity(run.key, result.precision)
+    record.tags[Tag.FILES] = sizes_tag(result.artifacts)
     return record, result.artifacts
 
 
@@ -59,9 +69,12 @@ def timing_record(run_ids: list[str], result: Result, retimed: bool) -> Record:
     """Gives every run of a configuration its one measurement."""
     withdrawn = {"cost/measured_uj": math.nan} if retimed else {}
     tags = {Tag.TIMED_ON: ", ".join(filter(None, (result.tags["hardware"], result.precision)))}
-    return Record(
-        "", "run", "", "FINISHED", now(), now(), tags=tags, metrics=withdrawn | result.metrics, amends=run_ids
-    )
+    return amendment("a timing", dict.fromkeys(run_ids, tags), withdrawn | result.metrics)
+
+
+def amendment(name: str, tags: dict[str, dict[str, str]], metrics: dict[str, float] | None = None) -> Record:
+    """Adds to stored runs. `tags` has those of each run, by its id."""
+    return Record("", "run", name, "FINISHED", now(), now(), metrics=metrics or {}, amends=tags)
 
 
 def error_line(traceback: str) -> str:

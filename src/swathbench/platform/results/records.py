@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from swathbench.platform.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 """Of the tags and the plan. A release that changes either must still read every earlier version."""
 
 CURVE_PREFIX = "epoch/"
@@ -34,6 +34,20 @@ class Tag:
     PROTOCOL = "swathbench.protocol"
     ERROR = "swathbench.error"
     PLAN = "swathbench.plan"
+    """The version of a study's latest plan. With a variant after a dot, that of its latest with one `--set`."""
+    VARIANT = "swathbench.variant"
+    """A hash of the study file's name and the `--set` that made the run."""
+    DATASET_ENTRY = "swathbench.dataset_entry"
+    FILES = "swathbench.files"
+    """The size of each of the run's files."""
+    MAP_FILES = "swathbench.map_files"
+    """The same for a map that was later extended to the whole scene."""
+    DAMAGED = "swathbench.damaged"
+    """Names a file that is missing or cut short. The run then counts for nothing."""
+    UNVERIFIED = "swathbench.unverified"
+    """Says why what ran may not be what was hashed. The run is shown, but not reused."""
+    DRIVER = "swathbench.driver."
+    """Starts the tag of an experiment by which a driver claims it."""
     SEARCH = "swathbench.search"
     STATE = "swathbench.state"
     CHOSEN = "swathbench.chosen"
@@ -44,6 +58,11 @@ class Tag:
     TIMED_ON = "timing.hardware"
     TRAINED_ON = "training.hardware"
     BOARD = "swathbench.board"
+
+
+def former(tag: str) -> str:
+    """The tag under which a run that was migrated from format 1 keeps another tag's earlier value."""
+    return f"{tag}.format_1"
 
 
 @dataclass
@@ -62,7 +81,7 @@ class Record:
         tags: Further tags.
         metrics: Final figures.
         curves: A value for each epoch, by metric name.
-        amends: The ids of runs that get the metrics and tags, in place of a run of its own.
+        amends: Runs, by id, that get the metrics, the files and some tags, in place of a run of its own.
     """
 
     id: str
@@ -76,7 +95,7 @@ class Record:
     tags: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
-    amends: list[str] = field(default_factory=list)
+    amends: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -88,20 +107,26 @@ class StoredRun:
     status: str
     start: int
     end: int
+    artifact_uri: str
     params: dict[str, str]
     tags: dict[str, str]
     metrics: dict[str, float]
 
+    @property
+    def codes(self) -> list[str]:
+        """The hashes of its model's and its adapter's code."""
+        return [self.tags[name] for name in (Tag.CODE, Tag.ADAPTER_CODE) if name in self.tags]
+
     @classmethod
     def of(
-        cls, run_id: str, experiment: str, status: str, start: int, end: int | None, *values: dict[str, Any]
+        cls, run_id: str, experiment: str, status: str, start: int, end: int | None, uri: str, *values: dict[str, Any]
     ) -> Self:
         """Takes MLflow's fields, then its parameters, tags and metrics. NaN marks a metric that was withdrawn."""
         params, tags, metrics = values
-        if int(tags.get(Tag.FORMAT, FORMAT)) > FORMAT:
+        if (version := tags.get(Tag.FORMAT, "")).isdecimal() and int(version) > FORMAT:
             raise InputError(f"run {run_id} was stored by a newer swathbench. Upgrade to read it.")
         figures = {name: it for name, it in metrics.items() if it == it and not name.startswith(CURVE_PREFIX)}
-        return cls(run_id, experiment, status, start, end or start, params, tags, figures)
+        return cls(run_id, experiment, status, start, end or start, uri, params, tags, figures)
 
 
 def now() -> int:

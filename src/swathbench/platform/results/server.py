@@ -13,7 +13,7 @@ import psutil
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.home import Home
-from swathbench.platform.results.connection import artifact_root, shown_uri
+from swathbench.platform.results.connection import shown_uri
 
 _HOST = "127.0.0.1"
 _FIRST_PORT = 5000
@@ -32,7 +32,7 @@ def served_ui(home: Home, port: int | None) -> Iterator[tuple[str, Callable[[], 
     # MLflow's assistant runs shell commands for whoever can reach the port. This keeps them off the host.
     settings |= {"MLFLOW_ENABLE_ASSISTANT_SANDBOX": "true", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
     command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port), "--workers", "1"]
-    command += ["--no-serve-artifacts", "--default-artifact-root", artifact_root(home)]
+    command += ["--no-serve-artifacts", "--default-artifact-root", home.artifacts.as_uri()]
     with tempfile.TemporaryFile("w+") as log:
         server = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log, cwd=tempfile.gettempdir())
         try:

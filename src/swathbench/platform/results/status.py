@@ -1,6 +1,8 @@
 """What is done, running, failed and missing in a study."""
 
 from swathbench.platform.layout import Table
+from swathbench.platform.results.lease import running_driver
+from swathbench.platform.results.outbox import waiting_records
 from swathbench.platform.results.records import Tag
 from swathbench.platform.results.store import Store
 from swathbench.platform.results.study_results import RowResults, StudyResults
@@ -26,7 +28,7 @@ def status_table(store: Store, name: str) -> Table:
     """Counts each row's runs, and the trials of its searches."""
     results = StudyResults.load(store, name)
     workspace = store.home.workspace(name)
-    running = workspace.running()
+    running = workspace.announced() if running_driver(store, store.experiment(name)) else None
     experiments = list(store.studies().values())
 
     def trials(row: RowResults) -> str:
@@ -35,7 +37,9 @@ def status_table(store: Store, name: str) -> Table:
             if search.outcome:
                 recorded = budget = sum(search.outcome.states.values())
             else:
-                numbers = {run.params["trial"] for run in store.find(experiments, "trial", {Tag.SEARCH: search.key})}
+                numbers = {
+                    run.params.get("trial") for run in store.find(experiments, "trial", {Tag.SEARCH: search.key})
+                }
                 recorded, budget = len(numbers), results.manifest.trials
             done, planned = done + min(recorded, budget), planned + budget
         under_way = sum((running or []).count(search.key) for search in row.row.searches)
@@ -51,7 +55,7 @@ def status_table(store: Store, name: str) -> Table:
         cells.append([row.name, row.table.dataset, row.table.split_label, *counts, trials(row)])
         if failed := [seed.stored for seed in row.having("failed") if seed.stored]:
             notes.append(f"{row.name}, {row.table.split_label}: {failed[-1].tags[Tag.ERROR]} (run {failed[-1].run_id})")
-    if running is None and (waiting := len(list(workspace.outbox.glob("*[0-9]")))):
+    if running is None and (waiting := len(waiting_records(workspace.outbox))):
         notes.append(f"{waiting} results are on disk but not in MLflow yet.")
     state = (
         "is running" if running is not None else "is complete" if results.complete else "is incomplete: run it again"

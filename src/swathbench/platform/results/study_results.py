@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from swathbench.platform.errors import InputError
+from swathbench.platform.results.class_names import read_legend
 from swathbench.platform.results.lookup import Lookup
 from swathbench.platform.results.manifest import ExpectedRow, ExpectedRun, ExpectedTable, Manifest
 from swathbench.platform.results.records import OWN_SPLIT, StoredRun, Tag
 from swathbench.platform.results.store import Store
+from swathbench.platform.text import class_name
 
 _OUTSIDE = " [outside]"
 
@@ -65,8 +67,19 @@ class RowResults:
 
     def file(self, artifact: str) -> bytes:
         """Reads a file of the first finished run."""
-        (content,) = self.store.files(self.finished[0].run_id, artifact).values()
+        (content,) = self.store.files.read(self.finished[0], artifact).values()
         return content
+
+    def classes(self, run: StoredRun) -> dict[int, tuple[str, str]]:
+        """The name that the study gives each class of a run, and its colour."""
+        legend, names = self.legend(run), self.table.class_names
+        if names is None:
+            return legend
+        return {code: (class_name(code, names), colour) for code, (_, colour) in legend.items()}
+
+    def legend(self, run: StoredRun) -> dict[int, tuple[str, str]]:
+        """The same with the names that the run was made with."""
+        return read_legend(self.store.files.read(run, "classes.csv")["classes.csv"])
 
     def runs(self) -> Iterator[dict[str, Any]]:
         """Describes each expected run as JSON data."""
@@ -112,7 +125,7 @@ class StudyResults:
         experiment = store.experiment(name)
         if (manifest := Manifest.stored(store, experiment)) is None:
             raise InputError(f"'{name}' has no runs in {store.location} yet. Run the study first.")
-        lookup = Lookup(store, (row.digest for row in manifest.rows))
+        lookup = Lookup(store, (row.digest for row in manifest.rows), manifest.format == 1)
         outside = [run for run in store.find([experiment], "outside") if run.status == "FINISHED"]
         rows = []
         for table in manifest.tables:
@@ -144,7 +157,9 @@ def _outside_row(stored: StoredRun) -> tuple[ExpectedRow, list[SeedResult]]:
 
 def _match(row: ExpectedRow, run: ExpectedRun, lookup: Lookup) -> SeedResult:
     options = row.options | run.chosen
-    stored = (lookup.finished(run.key, options.get("precision")) or lookup.failure(run.key)) if run.key else None
+    stored = None
+    if run.key:
+        stored = lookup.finished(run.key, options.get("precision"), run.source) or lookup.failure(run.key)
     if stored and "precision" in options:
         options["precision"] = stored.params["precision"]
     return SeedResult(run, options, stored)

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from swathbench.platform.errors import InputError
+from swathbench.platform.io.outputs import Outputs
 from swathbench.platform.pictures import Picture, files_in, png, refuse_unmatched
 from swathbench.platform.saliency.corruptions import Corruption
 from swathbench.platform.saliency.metrics import Scores, score_map
@@ -42,26 +43,26 @@ def score_pictures(maps: Sequence[Picture], masks: Sequence[Picture], threads: i
     return on_threads(score, range(len(masks)), threads)
 
 
-def output_files(inputs: Sequence[Path], folder: Path) -> list[Path]:
-    """Makes a folder for a PNG of each input. Files of those names may be images or masks, and are refused."""
+def output_files(inputs: Sequence[Path], folder: Path, outputs: Outputs) -> list[Path]:
+    """Names a PNG for each input. A file of such a name, with any extension, may be an image or a mask."""
     files = [folder / f"{file.stem}.png" for file in inputs]
-    names = {file.stem.casefold() for file in files}
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if taken := next((file for file in folder.iterdir() if file.stem.casefold() in names), None):
-            raise InputError(f"{taken} already exists. Choose an empty folder, so that nothing is overwritten.")
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}.") from None
+    names, replaced = {file.stem.casefold() for file in files}, set(files)
+    for taken in (file for file in folder.glob("*") if file.stem.casefold() in names):
+        if taken not in replaced:
+            raise InputError(f"{taken} already exists, and would be taken for its twin. Choose an empty folder.")
+        if not outputs.overwrite:
+            raise InputError(f"{taken} already exists. Choose an empty folder, or add --overwrite.")
+        outputs.check(taken)
     return files
 
 
 def write_corrupted(
-    images: Sequence[Path], corruption: Corruption, folder: Path, white: int | None, threads: int
+    images: Sequence[Path], corruption: Corruption, folder: Path, white: int | None, threads: int, outputs: Outputs
 ) -> list[Path]:
     """Writes, without loss, the pixels that a study's models are given."""
-    files = output_files(images, folder)
+    files = output_files(images, folder, outputs)
     on_threads(
-        lambda at: files[at].write_bytes(png(corruption(Picture.read(images[at], white).rgb()))),
+        lambda at: outputs.write(files[at], png(corruption(Picture.read(images[at], white).rgb()))),
         range(len(files)),
         threads,
     )

@@ -15,6 +15,8 @@ from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
 from swathbench.platform.layout import Table
 from swathbench.platform.pictures import Picture, files_in, refuse_unmatched, square
+from swathbench.platform.saliency.folders import on_threads
+from swathbench.platform.training.settings import usable_threads
 
 _THUMBNAIL = 16
 # Saving a JPEG again moves a thumbnail's pixel, or the mean of 4×4 pixels, by less than these.
@@ -82,7 +84,7 @@ class ImageSet:
         kept = training.take(at for at in range(len(training.images)) if at not in twins)
         if len(kept.images) < 3 or not self.test.images:
             raise InputError("it needs a test image, and three training images that are not test images too.")
-        self.photos = Photos(kept, self.test.images)
+        self.photos, self._decoded = Photos(kept, self.test.images), False
         named = ", ".join(f"{training.images[at].path.name} = {twin.path.name}" for at, twin in list(twins.items())[:5])
         self.notes = [f"Training images dropped as copies of test images: {len(twins)} ({named})."] * bool(twins)
 
@@ -95,6 +97,14 @@ class ImageSet:
     def truth(self) -> str:
         """A hash of the test masks, by which maps from outside find their table."""
         return content_digest(self.test.masks)
+
+    def refuse_damaged(self) -> None:
+        """Decodes every file once, so that none fails only after a model has been trained."""
+        if not self._decoded:
+            train, threads = self.photos.train, usable_threads()
+            on_threads(lambda mask: mask.mask().shape, [*self.test.masks, *train.masks], threads)
+            on_threads(lambda image: image.rgb(_THUMBNAIL).shape, [*self.test.images, *train.images], threads)
+            self._decoded = True
 
 
 def describe_images(name: str, images: ImageSet) -> Table:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from swathbench.platform.io.outputs import Outputs
 from swathbench.platform.pictures import Picture, png, square
 from swathbench.platform.saliency.detector import Detector, to_map
 from swathbench.platform.saliency.folders import on_threads, output_files
@@ -31,9 +32,11 @@ def saliency_maps(model: Restored, count: int, read: Callable[[int], np.ndarray]
         yield from zip(batch.tolist(), maps, strict=True)
 
 
-def write_maps(model: Restored, images: Sequence[Path], folder: Path, advance: Callable[[int], None]) -> None:
+def write_maps(
+    model: Restored, images: Sequence[Path], folder: Path, outputs: Outputs, advance: Callable[[int], None]
+) -> None:
     """Writes each image's map as a PNG of the image's name and size."""
-    files, white = output_files(images, folder), model.description.white
+    files, white = output_files(images, folder, outputs), model.description.white
     for at, values in saliency_maps(model, len(images), lambda at: Picture.read(images[at], white).rgb()):
-        files[at].write_bytes(png(values))
+        outputs.write(files[at], png(values))
         advance(1)

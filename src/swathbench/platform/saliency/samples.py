@@ -71,12 +71,18 @@ class Corrupted:
         """What trials are sent."""
         return self.images.photos
 
+    @property
+    def class_names(self) -> Mapping[int, str]:
+        """Saliency has no classes."""
+        return {}
+
     def ceilings(self) -> Mapping[str, Ceiling]:
         """A corruption limits no option."""
         return {}
 
     def draw(self, seed: int) -> Selection:
         """Holds out a tenth of the training images."""
+        self.images.refuse_damaged()
         order = np.random.RandomState(seed).permutation(len(self.data.train.images))
         held = max(1, round(_VALIDATION_SHARE * len(order)))
         train, val = np.sort(order[held:]), np.sort(order[:held])

@@ -37,6 +37,7 @@ def adapted_rows(trained: Sequence[Row], settings: Sequence[Setting], study: Stu
     rows: list[Row] = []
     for row in trained:
         here = [setting for setting in settings if setting.dataset is row.setting.dataset]
+        refuse_too_many(len(rows) + len(here) * sum(entry.grid_size for entry in study.adapters))
         rows += _rows_of(row, here, method(UNADAPTED), _choices(row, study, method, known))
         refuse_too_many(len(rows) * len(study.seeds))
     return sorted(rows, key=lambda row: settings.index(row.setting))

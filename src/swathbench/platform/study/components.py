@@ -9,11 +9,13 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import Field
 
 from swathbench.platform.errors import InputError, existing_file
-from swathbench.platform.fingerprint import fingerprint, object_fingerprint, source_files
+from swathbench.platform.identity import format_1
+from swathbench.platform.identity.code import Code, code_of, import_root
+from swathbench.platform.identity.importing import importing_from
 from swathbench.platform.jobs import Blueprint
 from swathbench.platform.options import REQUIRED, Option, Options, options_of, plain, refuse_unknown, resolve
 from swathbench.platform.plugins import AdapterPlugin, ModelPlugin
-from swathbench.platform.registry import importing_from, is_from_file
+from swathbench.platform.registry import is_from_file
 from swathbench.platform.study.spaces import Distribution, distribution_in
 from swathbench.platform.tasks import Ceiling, task_named
 
@@ -78,14 +80,20 @@ class Component:
         except NameError as error:
             raise InputError(f"{self.where}: an argument's type is not imported: {error}.") from None
 
-    @cached_property
-    def _sources(self) -> dict[Path, bytes]:
-        return source_files(self.plugin.file, self.plugin.factory.__module__) if self.plugin.file else {}
+    @property
+    def _file(self) -> Path | None:
+        return self.plugin.file if is_from_file(self.plugin) else None
 
     @cached_property
-    def code(self) -> str:
-        """A hash of the plugin's code."""
-        return fingerprint(self._sources.values()) if self._sources else object_fingerprint(self._factories())
+    def code(self) -> Code:
+        """The plugin's code."""
+        with importing_from(self._file and self._file.parent):
+            return code_of(self.plugin, self._factories())
+
+    @cached_property
+    def former_code(self) -> str | None:
+        """The hash under which format 1 stored this code."""
+        return format_1.former_code(self.plugin, self._factories())
 
     @cached_property
     def blueprint(self) -> Blueprint:
@@ -93,12 +101,11 @@ class Component:
         return self._blueprint(self.plugin.factory, self.prefix)
 
     def _blueprint(self, factory: Callable[..., Any], prefix: str) -> Blueprint:
-        plugin, file = self.plugin, self.plugin.file if is_from_file(self.plugin) else None
-        modules = {it.relative_to(file.parent).as_posix(): text for it, text in self._sources.items()} if file else {}
         own = tuple(options_of(factory, skip=self._fills_in))
         supplied = tuple(name for name in options_of(factory) if name in self._fills_in)
-        network = getattr(plugin, "network", True)
-        return Blueprint(self.name, factory, own, supplied, network, self.code, file, modules, prefix)
+        network = getattr(self.plugin, "network", True)
+        code = replace(self.code, definitions=()) if network else self.code
+        return Blueprint(self.name, factory, own, supplied, network, code, self._file, import_root(self.plugin), prefix)
 
     def configure(self, given: Mapping[str, Any], ceilings: Mapping[str, Ceiling], folder: Path) -> Configuration:
         """Resolves one grid point. The plugin's values are fitted under the ceilings; the user's must fit."""
@@ -143,7 +150,7 @@ class Model(Component):
     def sample(self, options: Mapping[str, Any]) -> Any:
         """Builds an untrained saliency model, for an adapter to look at."""
         try:
-            with importing_from(self.blueprint.file.parent if self.blueprint.file else None):
+            with importing_from(self._file and self._file.parent):
                 return self.blueprint.build(options, size=options["size"], seed=0)
         except Exception as error:
             raise InputError(f"{self.where} cannot be built: {type(error).__name__}: {error}") from None

@@ -1,13 +1,18 @@
 """Loads the datasets that a study names."""
 
 import inspect
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from swathbench.platform.errors import InputError
-from swathbench.platform.options import Options, options_of, resolve
+from swathbench.platform.hashing import digest
+from swathbench.platform.identity.importing import importing_from
+from swathbench.platform.identity.options import named_paths
+from swathbench.platform.io.inputs import note_input
+from swathbench.platform.options import Options, options_of, plain, resolve
 from swathbench.platform.plugins import DatasetPlugin
-from swathbench.platform.registry import Registry, importing_from, is_from_file
+from swathbench.platform.registry import Registry, is_from_file
 from swathbench.platform.study.entries import Entry
 from swathbench.platform.tasks import Data
 
@@ -19,11 +24,12 @@ OWN_FILES, OWN_FOLDERS = "files", "folders"
 
 @dataclass(frozen=True)
 class Dataset:
-    """A loaded dataset and what tables call it."""
+    """A loaded dataset and what tables call it. `entry` is a hash of how the study asks for it."""
 
     label: str
     plugin: str
     data: Data
+    entry: str = ""
 
 
 def load_dataset(entry: Entry, registry: Registry, folder: Path, data_folder: Path) -> Dataset:
@@ -31,13 +37,17 @@ def load_dataset(entry: Entry, registry: Registry, folder: Path, data_folder: Pa
     plugin = _plugin(entry, registry)
     label = entry.label or (entry.name if plugin.name in (OWN_FILES, OWN_FOLDERS) else plugin.name)
     options = resolve(dataset_options(plugin), entry.options, f"dataset {label}", folder)
+    for path in named_paths(options, [Path.cwd(), folder]):
+        if os.path.isfile(path):  # noqa: PTH113
+            note_input(path)
     if _SUPPLIED in inspect.signature(plugin.factory).parameters:
         options[_SUPPLIED] = data_folder
     try:
         with importing_from(plugin.file.parent if plugin.file and is_from_file(plugin) else None):
-            return Dataset(label, plugin.name, plugin.factory(**options))
+            data = plugin.factory(**options)
     except (InputError, OSError) as error:
         raise InputError(f"dataset {label}: {error}") from None
+    return Dataset(label, plugin.name, data, digest([entry.name, plain(entry.options)]))
 
 
 def dataset_options(plugin: DatasetPlugin) -> Options:

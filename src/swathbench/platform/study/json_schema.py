@@ -36,7 +36,7 @@ def study_schema(registry: Registry) -> dict[str, Any]:
         "adapters": _entries({plugin.name: Method(plugin).options for plugin in registry.all(AdapterPlugin)}, _PLACING),
         "corruptions": _entries({name: corruption_options(name) for name in KINDS}),
         "search": _closed(_properties({name: _loosened(option) for name, option in SEARCH_KEYS.items()})),
-        "resources": _closed(_properties(options_of(Resources))),
+        "resources": _closed(_properties({name: _loosened(it) for name, it in options_of(Resources).items()})),
         "report": _closed(_properties({name: _loosened(it) for name, it in options_of(ReportOptions).items()})),
     }
     header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "swathbench study"}
@@ -45,7 +45,7 @@ def study_schema(registry: Registry) -> dict[str, Any]:
 
 def _loosened(option: Option) -> Option:
     """Where a study may write one item for a list, or a time as text."""
-    takes_text = "list[" in str(option.annotation) or option.name == "time_budget"
+    takes_text = "list[" in str(option.annotation) or option.name in ("time_budget", "time_limit")
     return replace(option, annotation=option.annotation | str) if takes_text else option
 
 

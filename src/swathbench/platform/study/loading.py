@@ -1,7 +1,7 @@
 """Reads a study from a file, a built-in name or a mapping, and applies `--set`."""
 
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,12 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from swathbench.platform.errors import InputError, existing_file, suggest, unknown
+from swathbench.platform.hashing import digest
 from swathbench.platform.home import data_folder
 from swathbench.platform.listing import BUILT_IN_STUDIES, built_in_studies
 from swathbench.platform.plugins import plugins_of
 from swathbench.platform.study.entries import Entry, as_list
+from swathbench.platform.study.limits import MOST_LEVELS, refuse_oversized
 from swathbench.platform.study.schema import DEFAULT_SPLITS, ENTRY_LISTS, KEYS, Study
 
 _LARGEST_FILE = 1 << 20
@@ -24,9 +26,10 @@ def load_study(
     source: StudySource, overrides: Mapping[str, Any] | None = None, data: str | Path | None = None
 ) -> Study:
     """Loads a study. Paths in a mapping or a built-in study start at the current folder."""
-    folder = Path.cwd()
+    folder, file = Path.cwd(), None
+    refuse_oversized([source, overrides], "the study")
     if isinstance(source, Mapping):
-        written = deepcopy(dict(source))
+        written = _copied(source)
         _name_objects(written)
     else:
         file = _find(source)
@@ -37,10 +40,12 @@ def load_study(
             raise InputError(f"{file} is not a study. It needs at least the keys datasets and models.")
         written.setdefault("name", file.stem)
         folder = folder if file.parent == BUILT_IN_STUDIES else file.parent.absolute()
+    content = digest(repr(written)) if file else ""
     forced: dict[str, Any] = {}
     for key, value in (overrides or {}).items():
         _override(written, forced, key, value)
-    return Study.parse(written, folder, forced, data_folder(data))
+    study = Study.parse(written, folder, forced, data_folder(data))
+    return replace(study, file=file and file.resolve(), content=content, overrides=dict(overrides or {}))
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
@@ -52,6 +57,13 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"--set {assignment}: write KEY=VALUE, such as seeds=3 or models.frm-snn.epochs=5.")
         overrides[key.strip()] = _parse(value, f"--set {assignment}")
     return overrides
+
+
+def _copied(value: Any) -> Any:
+    """Copies the containers, which overrides change. An object among the options stays the very one that was given."""
+    if isinstance(value, Mapping):
+        return {key: _copied(item) for key, item in value.items()}
+    return list(map(_copied, value)) if isinstance(value, list) else value
 
 
 def _name_objects(written: dict[str, Any]) -> None:
@@ -84,7 +96,15 @@ def _find(source: str | Path) -> Path:
 def _parse(text: str | bytes, where: str) -> Any:
     try:
         # YAML 1.2, in which 1e-4 is a number, `no` is a word and a repeated key is an error.
-        return YAML(typ="safe", pure=True).load(text)
+        yaml = YAML(typ="safe", pure=True)
+        refuse_oversized(tree := yaml.compose(text), where)
+        return None if tree is None else yaml.constructor.construct_document(tree)
+    except InputError:
+        raise
+    except RecursionError:
+        raise InputError(f"{where} is nested more than {MOST_LEVELS} deep.") from None
+    except (ValueError, TypeError) as error:  # such as a date that does not exist
+        raise InputError(f"{where}: {str(error)[:200]}. Put the value in quotes if it is text.") from None
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""

@@ -1,7 +1,6 @@
 """A study as rows of a table, and each row as runs with an identity."""
 
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -9,16 +8,22 @@ from typing import Any
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
+from swathbench.platform.home import Home
+from swathbench.platform.identity.options import OptionContent
 from swathbench.platform.jobs import CheckpointFile, Job
 from swathbench.platform.options import Option, plain
-from swathbench.platform.study.components import Configuration, Method, Model
+from swathbench.platform.study.components import Component, Configuration, Method, Model
 from swathbench.platform.study.datasets import Dataset
 from swathbench.platform.study.schema import Study
 from swathbench.platform.study.searching import SearchSettings
+from swathbench.platform.study.spaces import Choice
 from swathbench.platform.tasks import Condition, Samples
 
 PROTOCOL = 1
 """Raise this whenever a change to the platform changes results: runs made under another version are not reused."""
+
+_NOT_IN_THE_KEY = ("precision", "map")
+_KEPT_SPLITS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +39,16 @@ class Setting:
         """A hash of all that decides the samples, apart from the seed."""
         return digest([self.dataset.data.digest, self.condition.digest])
 
+    @cached_property
+    def _draw(self) -> Callable[[int], Samples]:
+        return lru_cache(_KEPT_SPLITS)(self.condition.draw)
 
-@lru_cache(maxsize=256)
-def draw(setting: Setting, seed: int) -> Samples:
-    """Draws a split once for all the models that share it."""
-    try:
-        return setting.condition.draw(seed)
-    except InputError as error:
-        raise InputError(f"dataset {setting.dataset.label}, split {setting.label}: {error}") from None
+    def draw(self, seed: int) -> Samples:
+        """Draws a split once for all the models that share it."""
+        try:
+            return self._draw(seed)
+        except InputError as error:
+            raise InputError(f"dataset {self.dataset.label}, split {self.label}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,7 @@ class Row:
     """One model configuration in one table.
 
     `split_seeds` maps each seed to the seed that draws its split. `from_run` is an earlier run whose model is used.
+    `content` hashes the options' values.
     """
 
     setting: Setting
@@ -86,6 +94,7 @@ class Row:
     model: Model
     configuration: Configuration
     split_seeds: Mapping[int, int]
+    content: OptionContent
     from_run: str | None = None
     adaptation: Adaptation | None = None
 
@@ -118,12 +127,34 @@ class Row:
         """Names the row in progress lines and in MLflow."""
         return " · ".join(filter(None, (self.label, self.method_label, self.setting.dataset.label, self.setting.label)))
 
+    @property
+    def components(self) -> list[Component | None]:
+        """The model and, for an adapted row, the adapter and the one that takes part in training, if any."""
+        return [self.model, self.adaptation.method, self.adaptation.training] if self.adaptation else [self.model]
+
     @cached_property
     def digest(self) -> str:
         """A hash of the code and data."""
-        methods = (self.adaptation.method, self.adaptation.training) if self.adaptation else ()
-        code = [it and [it.name, it.code] for it in (self.model, *methods)]
+        code = [it and [it.name, it.code.identity] for it in self.components]
         return digest([PROTOCOL, code, self.setting.digest, self.from_run])
+
+    @cached_property
+    def hashed_options(self) -> dict[str, Any]:
+        """The options that have a value, as keys count them."""
+        return self.hashed(self.configuration.options)
+
+    @cached_property
+    def hashed_space(self) -> dict[str, Any]:
+        """The searched options, as keys count them."""
+        hashed = {}
+        for name, space in self.configuration.space.items():
+            is_choice = isinstance(space, Choice)
+            hashed[name] = [self.hashed({name: it})[name] for it in space.extremes] if is_choice else space.written
+        return hashed
+
+    def hashed(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Gives options' values as JSON data, with files by their content."""
+        return {name: self.content.of(self.options[name], value) for name, value in values.items()}
 
     def checked(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """Gives values that were stored as JSON their options' types back."""
@@ -157,13 +188,18 @@ class Run:
     @cached_property
     def key(self) -> str:
         """A hash of all that decides the result except precision, which `auto` leaves to the worker's hardware."""
-        options = {name: value for name, value in self.options.items() if name != "precision"}
-        return digest([self.row.digest, _by_content(options), self.seed, self.split_seed, self.is_trial])
+        hashed = self.row.hashed_options | self.row.hashed(self.chosen)
+        options = {name: value for name, value in hashed.items() if name not in _NOT_IN_THE_KEY}
+        return digest([self.row.digest, options, self.seed, self.split_seed, self.is_trial])
 
     @property
     def request(self) -> tuple[str, str | None]:
         """What the store is asked for: the key and the precision."""
         return self.key, self.options.get("precision")
+
+    def changed_files(self) -> list[Path]:
+        """The files that its options name which have been written to since its key was made."""
+        return self.row.content.changed(list(self.options.values()))
 
     @cached_property
     def source(self) -> "Run | None":
@@ -178,7 +214,7 @@ class Run:
     def job(self, checkpoint: CheckpointFile | None = None) -> Job:
         """What a worker needs to do this run, but for the files of its source."""
         setting, model, adaptation = self.row.setting, self.row.model, self.row.adaptation
-        samples = draw(setting, self.split_seed)
+        samples = setting.draw(self.split_seed)
         samples = samples.without_test() if self.is_trial else samples
         job = Job(
             model.plugin.task, model.blueprint, self.options, self.seed, setting.condition.data, samples, checkpoint
@@ -212,11 +248,14 @@ class SearchSpec:
     @cached_property
     def key(self) -> str:
         """A hash of all that decides the trials. The budgets are left out, so raising one continues the search."""
+        options = {name: value for name, value in self.row.hashed_options.items() if name != "map"}
+        return self.key_with(self.row.digest, options, self.row.hashed_space)
+
+    def key_with(self, row_digest: str, options: Mapping[str, Any], space: Mapping[str, Any]) -> str:
+        """The key, given the parts that depend on the format of the store."""
         method = {name: value for name, value in asdict(self.settings).items() if name not in _NOT_THE_METHOD}
-        configuration = self.row.configuration
-        space = {name: distribution.written for name, distribution in configuration.space.items()}
         scope = self.row.adaptation and self.row.adaptation.scope
-        return digest([self.row.digest, _by_content(configuration.options), space, self.split_seed, method, scope])
+        return digest([row_digest, options, space, self.split_seed, method, scope])
 
     def trial(self, chosen: Mapping[str, Any]) -> Run:
         """The run that tries some values."""
@@ -228,12 +267,30 @@ _NOT_THE_METHOD = ("trials", "time_budget", "parallel", "per_split")
 
 @dataclass(frozen=True)
 class Plan:
-    """Everything that a study asks for."""
+    """Everything that a study asks of a store. `inputs` are the files, and folders of images, that it reads."""
 
     study: Study
     rows: list[Row]
     searches: list[SearchSpec]
     search_settings: SearchSettings
+    inputs: frozenset[Path]
+    home: Home
+
+    @cached_property
+    def variant(self) -> str:
+        """Tells the study as its file has it from the same with some `--set`. Each keeps its own results."""
+        return digest([self.study.file and self.study.file.name, plain(self.study.overrides)])
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the user must know about the code and options before anything runs."""
+        found = [f"{reason}, so its runs are never reused." for reason in self.rows[0].content.unhashable]
+        for component in dict.fromkeys(it for row in self.rows for it in row.components if it):
+            if reason := component.code.unhashable:
+                found.append(f"{component.where}: {reason}, so its runs are never reused.")
+            for file in component.code.edited:
+                found.append(f"{file} was edited after it was imported. The imported code runs until you reload it.")
+        return list(dict.fromkeys(found))
 
     @property
     def runs(self) -> list[Run]:
@@ -249,19 +306,3 @@ def identity(key: str, precision: str | None) -> str:
 def acceptable_identities(key: str, precision: str | None) -> list[str]:
     """The identities that answer a request. `auto` is answered by either precision."""
     return [identity(key, actual) for actual in (("bf16", "fp32") if precision == "auto" else (precision,))]
-
-
-def _by_content(options: Mapping[str, Any]) -> Any:
-    """A file counts by what it holds, wherever it is."""
-    return plain({name: _file_digest(value) if isinstance(value, Path) else value for name, value in options.items()})
-
-
-def _file_digest(path: Path) -> str:
-    status = path.stat()
-    return _cached_file_digest(path, status.st_mtime_ns, status.st_size)
-
-
-@lru_cache(maxsize=256)
-def _cached_file_digest(path: Path, modified: int, size: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

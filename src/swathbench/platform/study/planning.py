@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
 from swathbench.platform.home import Home
+from swathbench.platform.identity.options import OptionContent
+from swathbench.platform.io.inputs import collecting_inputs
 from swathbench.platform.options import refuse_unknown
 from swathbench.platform.plugins import DatasetPlugin, ModelPlugin
 from swathbench.platform.registry import Registry
@@ -24,8 +27,20 @@ from swathbench.platform.tasks import Task, task_named
 
 
 def plan_study(study: Study, home: Home | None = None) -> Plan:
-    """Lists a study's rows and searches. `home` is where an entry's `from_run` is looked for."""
-    registry = Registry(study.plugins)
+    """Lists a study's rows and searches. An entry's `from_run` is looked for in `home`."""
+    home = home or Home.choose()
+    with collecting_inputs() as inputs:
+        rows, searches, search = _expand(study, home)
+        for row in rows:  # reads the files that options name, before any run can
+            digest([row.hashed_options, row.hashed_space])
+    components = {component for row in rows for component in row.components if component}
+    inputs |= {file.path for component in components for file in component.code.modules.values()}
+    inputs |= {file.resolve() for file in (study.file, *study.plugins) if isinstance(file, Path)}
+    return Plan(study, rows, searches, search, frozenset(inputs), home)
+
+
+def _expand(study: Study, home: Home) -> tuple[list[Row], list[SearchSpec], SearchSettings]:
+    registry, content = Registry(study.plugins), OptionContent(study.folder)
     plugins = [registry.get(ModelPlugin, entry.name) for entry in study.models]
     models = {plugin.name: Model(plugin) for plugin in plugins}
     if other := next((plugin for plugin in plugins if plugin.task != plugins[0].task), None):
@@ -54,13 +69,21 @@ def plan_study(study: Study, home: Home | None = None) -> Plan:
                 forced = {} if _from_run(entry) else study.forced
                 yield entry_for_dataset(entry, model, dataset, known_datasets, forced), model, seeds
 
-    tables = {setting: list(placed(setting)) for setting in settings if not adapts or setting.label == CLEAN}
-    final_runs = sum(entry.grid_size * len(seeds) for table in tables.values() for entry, _, seeds in table)
-    refuse_too_many(final_runs)
-    drafts = {setting: list(_configure(setting, table, study)) for setting, table in tables.items()}
+    tables: dict[Setting, list[tuple[Entry, Model, list[int]]]] = {}
+    final_runs = 0
+    for setting in settings:
+        if not adapts or setting.label == CLEAN:
+            tables[setting] = []
+            for entry, model, seeds in placed(setting):
+                final_runs += entry.grid_size * len(seeds)
+                refuse_too_many(final_runs)
+                tables[setting].append((entry, model, seeds))
+    drafts = {setting: list(_configure(setting, table, study, content)) for setting, table in tables.items()}
 
     def rows_with(split_seed: int | None) -> list[Row]:
-        rows = [row for setting, table in drafts.items() for row in _rows(setting, table, split_seed, trained_with)]
+        rows: list[Row] = []
+        for setting, table in drafts.items():
+            rows += _rows(setting, table, split_seed, trained_with, content)
         return adapted_rows(rows, settings, study, registry) if adapts else rows
 
     rows = rows_with(study.split_seed)
@@ -77,7 +100,7 @@ def plan_study(study: Study, home: Home | None = None) -> Plan:
     refuse_too_many(final_runs + len({spec.key for spec in searches}) * search.trials)
     for model in {spec.row.model for spec in searches}:
         _check_metrics(search, task.trial_metrics(model.plugin), model)
-    return Plan(study, rows, searches, search)
+    return rows, searches, search
 
 
 def _settings(study: Study, registry: Registry, task: Task) -> list[Setting]:
@@ -98,12 +121,16 @@ def _settings(study: Study, registry: Registry, task: Task) -> list[Setting]:
 _Draft = tuple[Entry, Model, Configuration, list[int]]
 
 
-def _configure(setting: Setting, table: list[tuple[Entry, Model, list[int]]], study: Study) -> Iterator[_Draft]:
+def _configure(
+    setting: Setting, table: list[tuple[Entry, Model, list[int]]], study: Study, content: OptionContent
+) -> Iterator[_Draft]:
     seen = set()
     for entry, model, seeds in table:
         for given in entry.grid():
             configuration = model.configure(given, setting.condition.ceilings(), study.folder)
-            if (mark := digest([entry.label, model.name, configuration.shown, seeds, _from_run(entry)])) not in seen:
+            hashed = {name: content.of(model.options[name], value) for name, value in configuration.options.items()}
+            mark = digest([entry.label, model.name, configuration.shown, hashed, seeds, _from_run(entry)])
+            if mark not in seen:
                 seen.add(mark)
                 yield entry, model, configuration, seeds
 
@@ -120,7 +147,11 @@ def _from_run(entry: Entry) -> str | None:
 
 
 def _rows(
-    setting: Setting, drafts: list[_Draft], split_seed: int | None, trained_with: Mapping[str | None, int | None]
+    setting: Setting,
+    drafts: list[_Draft],
+    split_seed: int | None,
+    trained_with: Mapping[str | None, int | None],
+    content: OptionContent,
 ) -> Iterator[Row]:
     labels = distinct_labels(
         [(entry.label or model.name, configuration.shown, entry.grids) for entry, model, configuration, _ in drafts]
@@ -130,25 +161,26 @@ def _rows(
         # A stored model keeps its split, so that it is not validated on images that it was trained on.
         drawn_with = trained_with[run_id] if (run_id := _from_run(entry)) else split_seed
         split_seeds = {seed: seed if drawn_with is None else drawn_with for seed in seeds}
-        yield Row(setting, label, model, configuration, split_seeds, run_id)
+        yield Row(setting, label, model, configuration, split_seeds, content, run_id)
 
 
-def _as_stored(entry: Entry, model: Model, home: Home | None) -> tuple[Entry, int | None]:
+def _as_stored(entry: Entry, model: Model, home: Home) -> tuple[Entry, int | None]:
     """Gives an entry with `from_run` that run's options, and returns the seed of the split that it was trained on."""
     if "from_run" not in entry.options:
         return entry, None
     from swathbench.platform.results.store import Store
-    from swathbench.platform.stored_model import Description
+    from swathbench.platform.stored_model import Description, is_same_code
 
-    run_id, store = str(entry.options["from_run"]), Store(home or Home.choose())
-    stored, where = Description.read(store.model(run_id, "model.json")), f"{model.where}, from_run"
+    run_id, store = str(entry.options["from_run"]), Store(home)
+    files, where = store.model(run_id, weights=False), f"{model.where}, from_run"
+    stored = Description.read(files)
     if stored.task != "saliency" or stored.training:
         raise InputError(f"{where}: only a saliency model that no adapter helped to train can be adapted.")
-    if stored.model.name != model.name or (stored.model.file and stored.model.code != model.code):
+    if stored.model.name != model.name or not is_same_code(files, stored.model, model, store.run(run_id).codes):
         raise InputError(f"{where}: run {run_id} trained {stored.model.name}, or other code than {model.name} has now.")
     if changed := entry.options.keys() & {*model.options, "search", "per_dataset"} - {"precision"}:
         raise InputError(f"{where}: {min(changed)} was settled by that run. Leave it out.")
-    options = {**stored.values(model.options), "precision": "auto", **entry.options}
+    options = {**stored.values(model.options, project=store.home.project), "precision": "auto", **entry.options}
     return replace(entry, options=options), int(store.run(run_id).params["split_seed"])
 
 

@@ -10,7 +10,8 @@ from pydantic import AfterValidator, Field
 from swathbench.platform.errors import InputError
 from swathbench.platform.options import options_of, resolve
 from swathbench.platform.reports.options import ReportOptions
-from swathbench.platform.study.entries import MOST_RUNS, Entry, Seed, as_list
+from swathbench.platform.study.durations import Seconds
+from swathbench.platform.study.entries import MOST_RUNS, Entry, Seed, as_list, refuse_too_many
 
 
 def _whole_above_one(gpus: float | None) -> float | None:
@@ -25,6 +26,7 @@ class Resources:
 
     cpus: Annotated[int | None, Field(ge=1)] = None
     gpus: Annotated[float | None, Field(ge=0), AfterValidator(_whole_above_one)] = None
+    time_limit: Seconds = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,9 @@ class Study:
         written: The whole study as written, after `--set`.
         forced: Options from the command line for every model that has them.
         data_folder: Where benchmarks are looked for.
+        file: The study file, unless the study was given as a mapping.
+        content: A hash of what that file holds.
+        overrides: What `--set` changed.
     """
 
     name: str
@@ -86,6 +91,9 @@ class Study:
     written: Mapping[str, Any]
     forced: Mapping[str, Any]
     data_folder: Path
+    file: Path | None
+    content: str
+    overrides: Mapping[str, Any]
 
     @classmethod
     def parse(cls, written: Mapping[str, Any], folder: Path, forced: Mapping[str, Any], data_folder: Path) -> Self:
@@ -97,6 +105,8 @@ class Study:
             raise InputError("study: the name is blank. Give it one.")
         ReportOptions.parse(values["report"] or {})
         entries = {key: [Entry.parse(item, key) for item in values[key] or []] for key in ENTRY_LISTS}
+        sizes = {key: sum(entry.grid_size for entry in entries[key]) or 1 for key in ENTRY_LISTS}
+        refuse_too_many(max(*sizes.values(), sizes["datasets"] * sizes["splits"] * sizes["corruptions"]))
         seeds, folder = values["seeds"], folder / values["folder"].expanduser()
         return cls(
             name=values["name"].strip(),
@@ -110,4 +120,7 @@ class Study:
             written=given,
             forced=forced,
             data_folder=data_folder,
+            file=None,
+            content="",
+            overrides={},
         )

@@ -10,19 +10,10 @@ from pydantic import BeforeValidator, Field
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.options import options_of, resolve
+from swathbench.platform.study.durations import NUMBER, Seconds
 from swathbench.platform.study.entries import MOST_RUNS, Seed, as_list
 
 _RANDOM_START = 10
-_UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-
-
-def _seconds(written: Any) -> Any:
-    if not isinstance(written, str):
-        return written
-    if not (match := re.fullmatch(rf"({_NUMBER})\s*({'|'.join(_UNITS)})", written.strip().lower())):
-        raise ValueError("should be seconds, or a time such as 90s, 30min, 2h or 1d")
-    return float(match[1]) * _UNITS[match[2]]
 
 
 @dataclass(frozen=True)
@@ -30,7 +21,7 @@ class _Written:
     trials: Annotated[int, Field(ge=1, le=MOST_RUNS)] = 40
     objectives: Annotated[list[str] | None, Field(min_length=1), BeforeValidator(lambda it: it and as_list(it))] = None
     constraints: Annotated[list[Any], BeforeValidator(as_list)] = ()  # type: ignore[assignment]
-    time_budget: Annotated[float | None, Field(gt=0), BeforeValidator(_seconds)] = None
+    time_budget: Seconds = None
     parallel: Annotated[int | None, Field(ge=1)] = None
     per_split: bool = False
     sampler: Literal["tpe", "random"] = "tpe"
@@ -52,7 +43,7 @@ class Constraint:
     @classmethod
     def parse(cls, written: Any) -> Self:
         """Reads `METRIC < NUMBER`, with any of < <= > >=."""
-        if not (match := re.fullmatch(rf"\s*([\w/]+)\s*([<>]=?)\s*({_NUMBER})\s*", str(written), re.IGNORECASE)):
+        if not (match := re.fullmatch(rf"\s*([\w/]+)\s*([<>]=?)\s*({NUMBER})\s*", str(written), re.IGNORECASE)):
             raise InputError(f"search: '{written}' is no constraint. Write one as: cost/parameters < 500000")
         return cls(match[1], match[2], float(match[3]))
 

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from swathbench.platform.training.allocator import reusing_memory
 from swathbench.platform.training.recipe import Recipe
+from swathbench.platform.training.settings import keeping_generators, standard_settings, usable_threads
 from swathbench.platform.training.team import ALONE, Team
 
 T = TypeVar("T")
@@ -46,10 +47,8 @@ class Device:
     @classmethod
     def here(cls, network: bool, trained_in: str | None) -> Self:
         """All of this machine, for a stored model. bf16 is kept only where the hardware has it."""
-        from joblib import cpu_count
-
         return cls.choose(
-            network and torch.cuda.is_available(), "auto" if trained_in == "bf16" else trained_in, cpu_count()
+            network and torch.cuda.is_available(), "auto" if trained_in == "bf16" else trained_in, usable_threads()
         )
 
     @property
@@ -88,13 +87,16 @@ class Device:
 
     @contextmanager
     def configured(self) -> Iterator[None]:
-        """Sets every library's thread count and the allocator, and keeps fp32 from silently being TF32."""
-        threads, tf32 = torch.get_num_threads(), torch.backends.cudnn.allow_tf32
+        """Sets every library's settings, its thread count and the allocator, and puts them back afterwards."""
+        threads = torch.get_num_threads()
         try:
-            with threadpool_limits(self.threads), nullcontext() if self.is_gpu else reusing_memory():
+            with (
+                keeping_generators(),
+                standard_settings(),
+                threadpool_limits(self.threads),
+                nullcontext() if self.is_gpu else reusing_memory(),
+            ):
                 torch.set_num_threads(self.threads)
-                torch.backends.cudnn.allow_tf32 = False
                 yield
         finally:
             torch.set_num_threads(threads)
-            torch.backends.cudnn.allow_tf32 = tf32

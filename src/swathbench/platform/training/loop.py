@@ -51,22 +51,21 @@ def train(
     with setup.running(), peak_memory(model, device.torch_device) if memory else nullcontext() as peak:
         stepper = Stepper(model, problem, _batches(problem, recipe, device, seed, 0)[0], recipe, device)
     best_weights = copy_weights(model)
-    checkpoints = Checkpoints(
-        file, lambda: {"model": model.state_dict(), "best": best_weights, "optimizer": stepper.state()}, device
-    )
+    checkpoints = Checkpoints(file, {"model": model, "best": best_weights, "optimizer": stepper.optimizer}, device)
     epochs, clock.seconds = checkpoints.restore()
     resumed_after = len(epochs)
     yield from list(epochs)
 
-    while len(epochs) < recipe.epochs and not _out_of_patience(epochs, recipe.patience):
+    while not _has_ended(epochs, recipe):
         number = len(epochs) + 1
         with clock.running():
             loss = _epoch(stepper, problem, recipe, device, seed, [epoch.loss for epoch in epochs])
             score = team.from_leader(lambda: problem.score(model.eval()))
             epochs.append(Epoch(number, recipe.epochs, loss, score))
             if _best(epochs).number == number:
-                best_weights = copy_weights(model)
-        checkpoints.save_if_due(epochs, clock.seconds)
+                best_weights.update(copy_weights(model))
+        if not _has_ended(epochs, recipe):  # an epoch must follow a checkpoint, to leave the generators as they were
+            checkpoints.save_if_due(epochs, clock.seconds)
         yield epochs[-1]
     model.load_state_dict(best_weights)
     model.eval()
@@ -126,5 +125,7 @@ def _best(epochs: list[Epoch]) -> Epoch:
     return max(epochs, key=lambda epoch: epoch.score)
 
 
-def _out_of_patience(epochs: list[Epoch], patience: int | None) -> bool:
-    return bool(epochs) and patience is not None and len(epochs) - _best(epochs).number >= patience
+def _has_ended(epochs: list[Epoch], recipe: Recipe) -> bool:
+    if len(epochs) >= recipe.epochs:
+        return True
+    return bool(epochs) and recipe.patience is not None and len(epochs) - _best(epochs).number >= recipe.patience

@@ -24,7 +24,7 @@ class Stepper:
     """Owns the optimiser and takes training steps without waiting for the device.
 
     Setting up takes throw-away steps that compile kernels and capture the graph, and then undoes them. So training
-    time holds no compilation, and the optimiser's state exists from the start.
+    time holds no compilation.
     """
 
     def __init__(self, model: nn.Module, objective: Objective, example: Tensor, recipe: Recipe, device: Device) -> None:
@@ -38,17 +38,18 @@ class Stepper:
         self._weight = len(self._samples) * team.size / len(example)
         self._rate = torch.zeros((), device=device.torch_device)
         self._loss_sum = torch.zeros((), device=device.torch_device)
-        self._optimizer = _optimizer(model, recipe, self._rate, device)
+        self.optimizer = _optimizer(model, recipe, self._rate, device)
 
         if self._own_step and team.size > 1:
-            self._optimizer.register_step_pre_hook(lambda *_: team.average_gradients(model, self._weight))
+            self.optimizer.register_step_pre_hook(lambda *_: team.average_gradients(model, self._weight))
         initial = copy_weights(model)
         model.train()
         self._take_step()
         self._step = capture(self._take_step, model) if device.uses_graphs(recipe) else self._take_step
         model.load_state_dict(initial)
-        for tensor in self.state().values():
-            tensor.zero_()
+        for slots in self.optimizer.state.values():
+            for tensor in slots.values():
+                tensor.zero_()
 
     def epoch(self, batches: Tensor, rates: list[float]) -> float:
         """Takes one step for each batch of samples and returns the mean loss."""
@@ -60,21 +61,16 @@ class Stepper:
             self._step()
         return self._device.team.mean(self._loss_sum).item() / len(rates)
 
-    def state(self) -> dict[str, Tensor]:
-        """The optimiser's own tensors, not copies."""
-        slots = self._optimizer.state_dict()["state"]
-        return {f"{index}.{name}": tensor for index, slot in slots.items() for name, tensor in slot.items()}
-
     def _take_step(self) -> None:
-        self._optimizer.zero_grad()
+        self.optimizer.zero_grad()
         inputs, targets = self._objective.batch(self._samples)
         with self._device.autocast():
-            loss = self._loss(inputs, targets) if self._loss else self._own_step(inputs, targets, self._optimizer)  # type: ignore[misc]
+            loss = self._loss(inputs, targets) if self._loss else self._own_step(inputs, targets, self.optimizer)  # type: ignore[misc]
         if self._weight != 1:  # unequal shares still average to the whole batch's gradient
             loss = loss * self._weight
         if self._loss:
             loss.backward()
-            self._optimizer.step()
+            self.optimizer.step()
         self._loss_sum += loss.detach()
 
 
@@ -98,6 +94,16 @@ def _optimizer(model: nn.Module, recipe: Recipe, rate: Tensor, device: Device) -
     parameters, decay = list(model.parameters()), recipe.weight_decay
     if recipe.optimizer == "sgd":
         nesterov = recipe.momentum > 0
-        return torch.optim.SGD(parameters, rate, recipe.momentum, weight_decay=decay, nesterov=nesterov, fused=True)
+        sgd = torch.optim.SGD(parameters, rate, recipe.momentum, weight_decay=decay, nesterov=nesterov, fused=True)
+        if nesterov:
+            sgd.register_step_pre_hook(_start_momentum)
+        return sgd
     adam = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
     return adam(parameters, rate, weight_decay=decay, fused=True, capturable=device.is_gpu)
+
+
+def _start_momentum(optimizer: torch.optim.Optimizer, *_: object) -> None:
+    """Fused SGD fails where only some parameters have had a gradient before, as when blocks are skipped at random."""
+    for parameter in optimizer.param_groups[0]["params"]:
+        if parameter.grad is not None and parameter not in optimizer.state:
+            optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)

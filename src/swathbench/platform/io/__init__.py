@@ -1,0 +1,1 @@
+"""Writing files safely: the results folder's own, and those that a user asks for."""
