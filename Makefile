@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup quickstart test test-full lint
+.PHONY: setup quickstart test test-full lint pin
 
 setup: .venv/.installed
 
@@ -27,3 +27,7 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Records what the built-ins and the platform compute, after a `version` or `PROTOCOL` has been raised.
+pin: setup
+	PYTHONPATH=tests $(BIN)/python tests/identity/outputs.py

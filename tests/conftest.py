@@ -12,6 +12,7 @@ for name in ("MLFLOW_TRACKING_URI", "SWATHBENCH_HOME", "RAY_ADDRESS"):
     os.environ.pop(name, None)
 
 import shutil
+import sys
 import uuid
 from pathlib import Path
 
@@ -19,6 +20,8 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import settings
+
+from swathbench.platform.identity.modules import place_of
 
 from support import FIELD, PLUGINS, small_scene, write_photos
 
@@ -73,6 +76,34 @@ def project(tmp_path, monkeypatch):
     shutil.copytree(PLUGINS, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def site(project, monkeypatch):
+    """A folder on the import path. What a test imports from its project is forgotten afterwards."""
+    (project / "site").mkdir()
+    monkeypatch.syspath_prepend(project / "site")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield project / "site"
+    for name, module in list(sys.modules.items()):
+        if str(project) in str(place_of(getattr(module, "__dict__", {}))):
+            del sys.modules[name]
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    """Lists the jobs that train a model in this process."""
+    from swathbench.tune import in_process
+
+    jobs, run_steps = [], in_process.run_steps
+
+    def watched(job, *settings):
+        if not job.source:
+            jobs.append(job.model.name)
+        return run_steps(job, *settings)
+
+    monkeypatch.setattr(in_process, "run_steps", watched)
+    return jobs
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -67,6 +68,47 @@ def study(*models, **keys):
 def save(written, path="study.yaml"):
     Path(path).write_text(json.dumps(written))
     return str(path)
+
+
+def edit(file, old, new):
+    assert old in Path(file).read_text()
+    Path(file).write_text(Path(file).read_text().replace(old, new))
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(textwrap.dedent(text))
+
+
+def client_of(home):
+    from mlflow import MlflowClient
+
+    from swathbench.platform.home import Home
+
+    return MlflowClient(*[Home(Path(home).resolve()).tracking_uri] * 2)
+
+
+def contents(folder):
+    """Every file below a folder, with what it holds."""
+    return {it.relative_to(folder).as_posix(): it.read_bytes() for it in Path(folder).rglob("*") if it.is_file()}
+
+
+def cli(*words):
+    """Runs a command in this process, where bad input is an `InputError`."""
+    from swathbench.cli import app
+
+    return app(list(map(str, words)), standalone_mode=False)
+
+
+def load_registered(uri, home):
+    import mlflow
+
+    mlflow.set_tracking_uri(client_of(home).tracking_uri)
+    try:
+        return mlflow.pyfunc.load_model(uri)
+    finally:
+        mlflow.set_tracking_uri(None)
 
 
 def run_here(written, overrides=None, **settings):

@@ -2,7 +2,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from mlflow import MlflowClient
 
 import swathbench
 from swathbench import InputError
@@ -13,11 +12,7 @@ from swathbench.platform.results.outbox import Outbox
 from swathbench.platform.results.records import FORMAT, Record
 from swathbench.platform.results.store import Store
 
-from support import mlflow_runs, run_here, study
-
-
-def client_of(home):
-    return MlflowClient(f"sqlite:///{home}/mlflow.db")
+from support import client_of, mlflow_runs, run_here, study
 
 
 def test_a_run_records_all_that_is_needed_to_trust_it(home):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from swathbench import InputError
-from swathbench.platform.study.loading import parse_overrides
+from swathbench.platform.study.loading import load_study, parse_overrides
 
 from support import plan, study
 
@@ -95,3 +95,42 @@ def test_a_study_as_people_type_it(project, monkeypatch):
     typed = plan("~/étude.yaml")
     assert typed.study.name == "Étude"
     assert typed.runs[0].key == plan(study("tiny", datasets=["indian-pines"], splits=["random"])).runs[0].key
+
+
+def laughs(levels, merge=False):
+    first = "{x: 1}" if merge else "[x, x]"
+    lines = [f"a0: &a0 {first}"]
+    for level in range(1, levels):
+        aliases = ", ".join([f"*a{level - 1}"] * 9)
+        lines.append(f"a{level}: &a{level} " + (f"{{<<: [{aliases}]}}" if merge else f"[{aliases}]"))
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (laughs(12), "expands to over"),
+        (laughs(12, merge=True), "expands to over"),
+        (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 100}]", "expands to over"),
+        ("models: &a [*a]", "holds itself"),
+        ("models: " + "[" * 5000 + "]" * 5000, "nested more than"),
+        ("name: 2027-13-45", "in quotes"),
+        (
+            f"datasets: [x]\nmodels: [svm]\nsplits: [{{name: blocks, a: &a {{grid: {[*range(99)]}}}, b: *a, c: *a}}]",
+            "limit",
+        ),
+    ],
+    ids=["aliases", "merges", "long text", "a cycle", "depth", "a date", "grids"],
+)
+def test_a_study_that_expands_past_the_limit_is_refused(tmp_path, text, message):
+    (tmp_path / "s.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_study(tmp_path / "s.yaml")
+
+
+def test_a_mapping_that_expands_past_the_limit_is_refused():
+    nested = ["x"]
+    for _ in range(12):
+        nested = [nested] * 9
+    with pytest.raises(InputError, match="expands to over"):
+        load_study({"datasets": ["indian-pines"], "models": nested})

@@ -6,7 +6,7 @@ import pytest
 from swathbench import InputError
 from swathbench.platform.study.spaces import Choice, Range
 
-from support import FIELD, plan, study
+from support import FIELD, edit, plan, study
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -128,11 +128,6 @@ def test_every_model_gets_the_split_that_the_search_gets(model, keys, split_seed
 
 def key(written):
     return plan(written).runs[0].key
-
-
-def edit(file, old, new):
-    assert old in Path(file).read_text()
-    Path(file).write_text(Path(file).read_text().replace(old, new))
 
 
 def test_identity_ignores_what_cannot_change_the_result():

@@ -1,5 +1,7 @@
+import copy
 import csv
 import io
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -9,8 +11,9 @@ from PIL import Image
 
 import swathbench
 from swathbench.tune.halving import rung_epochs, survives
+from swathbench.tune.search import Search
 
-from support import mlflow_runs, run_here, save, study
+from support import mlflow_runs, plan, run_here, save, study
 
 SEARCHED = {"name": "tiny", "search": True}
 
@@ -124,3 +127,26 @@ def test_halving_keeps_about_a_third():
     assert rung_epochs(3) == {}
     assert [survives(score, range(8)) for score in (7.5, 5.5, 4.5)] == [True, True, False]
     assert survives(0, [1])
+
+
+@pytest.mark.parametrize("ahead", [0, 1], ids=["in process", "with one trial waiting, as on Ray"])
+def test_a_search_rebuilt_at_any_point_goes_on_as_an_uninterrupted_one(project, ahead):
+    (spec,) = plan(study(SEARCHED, search={"trials": 16, "constraints": "val/oa > 1"})).searches
+
+    def values_with(interrupt_at):
+        folder, recorded = Path(tempfile.mkdtemp(dir=project)), []
+        search, waiting = Search(spec, [], folder), []
+        while search.remaining:
+            if len(recorded) == interrupt_at:
+                search, waiting, interrupt_at = Search(spec, copy.deepcopy(recorded), folder), [], None
+            while search.can_ask and len(waiting) <= ahead:
+                waiting.append(search.ask())
+            trial = waiting.pop(0)
+            state = "failed" if trial.number in (0, 11) else "complete"
+            search.close(trial, state, {"val/oa": trial.chosen["width"] - 100 * trial.chosen["lr"]})
+            search.forget_open(trial)
+            recorded.append(trial)
+        return {trial.number: trial.chosen for trial in recorded}
+
+    whole = values_with(None)
+    assert all(values_with(interrupt_at) == whole for interrupt_at in (1, 5, 11, 12, 14))

@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from swathbench.platform.hashing import digest
 from swathbench.platform.identity.modules import SourceFile, library_digest
 from swathbench.platform.identity.objects import Walk
@@ -64,8 +62,7 @@ def code_of(plugin: Plugin, definitions: Sequence[Callable[..., Any]]) -> Code:
     hashed = walk.digest(definitions)
     modules = walk.used.helpers | walk.deferred.helpers
     libraries = walk.met_libraries | walk.deferred.libraries
-    started = psutil.Process().create_time()
-    edited = sorted(file for file in walk.edited if Path(file).exists() and Path(file).stat().st_ctime > started)
+    edited = sorted(walk.edited)
     is_in_files = plugin.file and not edited and "<" not in plugin.factory.__qualname__
     code = Code(
         hashed,

@@ -16,6 +16,7 @@ import random
 import sys
 import threading
 from collections.abc import Collection, Iterable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
@@ -202,7 +203,9 @@ class Walk:
             self.deferred.add_imported_in(node, package, code.co_filename)
             self._note_side_effects(source.tree, namespace)
             return function_syntax(node)
-        if source.tree.body and namespace.get("__name__") != "__main__":
+        # Another loader, such as pytest's, may rewrite what it compiles, and a lambda may not be found on its line.
+        is_plain = type(namespace.get("__loader__")) is SourceFileLoader and code.co_name != "<lambda>"
+        if is_plain and source.tree.body and namespace.get("__name__") != "__main__":
             self.edited.add(code.co_filename)
         for name in imported_names(code):
             self.deferred.add_relative(name, package)

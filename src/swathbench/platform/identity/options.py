@@ -1,6 +1,7 @@
 """Option values as a run's identity counts them: a file by what it holds, and an object by its code and state."""
 
 import hashlib
+import json
 import os
 import uuid
 from collections.abc import Iterator, Mapping
@@ -58,6 +59,8 @@ class OptionContent:
             return contents[0] if isinstance(value, Path) else [Path(value).name, *dict.fromkeys(contents)]
         if type(value) in (list, tuple):
             return [self._described(item, name) for item in value]
+        if type(value) in (set, frozenset):
+            return sorted((self._described(item, name) for item in value), key=json.dumps)
         if type(value) is dict:
             return {str(key): self._described(item, name) for key, item in value.items()}
         if id(value) not in self._objects:

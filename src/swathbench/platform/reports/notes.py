@@ -9,7 +9,6 @@ from swathbench.platform.reports.columns import SHARED
 from swathbench.platform.reports.published import counterpart, departures
 from swathbench.platform.reports.selection import Report
 from swathbench.platform.reports.summary import SIGNIFICANCE, hardware
-from swathbench.platform.results.class_names import codes_named
 from swathbench.platform.results.manifest import ExpectedSearch, Manifest
 from swathbench.platform.results.records import StoredRun, Tag
 from swathbench.platform.results.study_results import RowResults
@@ -113,7 +112,12 @@ def _classes_in(tag: str, row: RowResults, run: StoredRun) -> list[str]:
     names = json.loads(run.tags.get(tag, "[]"))
     if not names or row.table.class_names is None or row.store.files.damage(run):
         return names
-    return [class_name(code, row.table.class_names) for code in codes_named(row.legend(run), names)]
+    is_of_tested = tag == "split.untrained"
+    return [
+        class_name(code, row.table.class_names)
+        for code, (name, _) in row.legend(run).items()
+        if name in names and (f"test/class/{code}" in run.metrics) == is_of_tested
+    ]
 
 
 def _row_notes(row: RowResults, with_place: bool) -> Iterator[str]:

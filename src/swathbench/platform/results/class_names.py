@@ -6,6 +6,8 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
+import numpy as np
+
 from swathbench.platform.errors import InputError
 from swathbench.platform.results.manifest import Manifest
 from swathbench.platform.results.records import StoredRun, Tag
@@ -28,21 +30,16 @@ def renamed(files: Mapping[str, bytes], names: Mapping[int, str] | None) -> dict
         if any(it["name"] != class_name(it["code"], names) for it in description.get("classes", ())):
             description["classes"] = [it | {"name": class_name(it["code"], names)} for it in description["classes"]]
             changed[name] = json.dumps(description, indent=2).encode()
-    if "classes.csv" in files:
-        legend = read_legend(files["classes.csv"])
+    legend = read_legend(files["classes.csv"]) if "classes.csv" in files else {}
+    if any(name != class_name(code, names) for code, (name, _) in legend.items()):
         lines = [(code, class_name(code, names), colour) for code, (_, colour) in legend.items()]
         changed["classes.csv"] = csv_text([_rows(files["classes.csv"])[0], *lines]).encode()
-        (corner, *former_names), *counts = _rows(files["confusion.csv"])
-        new = [class_name(code, names) for code in codes_named(legend, list(map(unguarded, former_names)))]
+        (corner, *_), *counts = _rows(files["confusion.csv"])
+        tested, *codes = (np.load(io.BytesIO(files[it])) for it in ("split/test.npy", "split/labels.npy", "map.npy"))
+        new = [class_name(code, names) for code in np.union1d(*(array[tested] for array in codes)).tolist()]
         rows = [[name, *map(int, row[1:])] for name, row in zip(new, counts, strict=True)]
         changed["confusion.csv"] = csv_text([[corner, *new], *rows]).encode()
     return changed
-
-
-def codes_named(legend: Mapping[int, tuple[str, str]], names: list[str]) -> list[int]:
-    """Finds the codes of some classes that are listed in the legend's order. Two may share a name."""
-    entries = iter(legend.items())
-    return [next(code for code, (known, _) in entries if known == name) for name in names]
 
 
 def current_names(store: Store, run: StoredRun) -> Mapping[int, str] | None:
