@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup quickstart test test-full lint pin
+.PHONY: setup quickstart test test-full test-lowest lint pin
 
 setup: .venv/.installed
 
@@ -21,6 +21,13 @@ test: setup
 test-full: setup
 	$(BIN)/pytest -m slow -n 2 --dist worksteal --ignore tests/end_to_end
 	$(BIN)/pytest -m slow tests/end_to_end
+
+# pip cannot choose the lowest versions, so uv does.
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/python -m pip install --quiet uv
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dev]'
+	.venv-lowest/bin/pytest -m 'not slow' -n 2 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .

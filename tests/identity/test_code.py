@@ -203,7 +203,7 @@ def test_only_what_a_model_uses_counts():
 
 def test_the_hash_is_the_same_in_every_python():
     write({"code/mine.py": TWO_MODELS})
-    assert plan(MINE).rows[0].model.code.digest == "7110b8dd6890971b0847564734893f42"
+    assert plan(MINE).rows[0].model.code.digest == "0772431cb832d1bbce97f0e0ffb212ed"
 
 
 @pytest.mark.parametrize("python", [f"python3.{minor}" for minor in range(11, 15)])

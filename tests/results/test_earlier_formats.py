@@ -7,7 +7,7 @@ studies' JSON reports at the time.
 | format-1 | tiny, svm | spot with tent |
 | format-1-searches | tiny searched, guided-lda (registered as `lda`), frm-snn with `map: labelled` | tent searched |
 
-The second has its study files too.
+The second has its study files too, and its photos, whose bytes differ between versions of Pillow.
 """
 
 import json
@@ -28,12 +28,12 @@ from support import cli, edit, load_registered, mlflow_runs, run_here, write, wr
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
 STORED = Path(__file__).parent / "stored"
-PHOTOS = {"format-1": (20, 6), "format-1-searches": (10, 1)}
 
 
 def unpack(name):
     shutil.unpack_archive(STORED / f"{name}.zip")
-    write_photos(Path("photos"), counts=PHOTOS[name])
+    if not Path("photos").exists():
+        write_photos(Path("photos"))
     return json.loads(Path("expected.json").read_bytes())
 
 

@@ -1,6 +1,7 @@
 """Running studies."""
 
 import gc
+import weakref
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -55,8 +56,12 @@ def run(
         load_study(study, overrides, data),
     )
     with keeping_generators():
-        run_plan(plan_study(loaded, place), place, execution, Progress(quiet))
-    gc.collect()  # a plan has cycles, which would hold its scenes until Python next looked for some
+        plan = plan_study(loaded, place)
+        run_plan(plan, place, execution, Progress(quiet))
+    datasets = [weakref.ref(row.setting.condition.data) for row in plan.rows]
+    del plan
+    if any(dataset() for dataset in datasets):  # held in a cycle, until Python next happened to look for those
+        gc.collect()
     return results(loaded.name, home=home, tracking_uri=tracking_uri)
 
 

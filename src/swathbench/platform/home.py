@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -154,7 +155,7 @@ def shared_lock(path: Path) -> FileLock:
     if not path.exists():
         path.touch()
         share(path)
-    return FileLock(path)
+    return FileLock(path, mode=stat.S_IMODE(path.stat().st_mode))
 
 
 def open_sqlite(database: Path) -> sqlite3.Connection:
@@ -176,13 +177,10 @@ def sqlite_file(uri: str) -> Path | None:
 
 
 def sqlite_uri(database: Path) -> str:
-    """The URI of a file. Versions of SQLAlchemy escape it differently, so it is left to write it."""
+    """The URI of a file, escaped as SQLAlchemy will read it."""
     from sqlalchemy import URL
 
-    uri = URL.create("sqlite", database=str(database)).render_as_string()
-    if sqlite_file(uri) != database.resolve():
-        raise InputError(f"SQLAlchemy 2.0 cannot open {database}, whose path has a '?'. Rename it, or install 2.1.")
-    return uri
+    return URL.create("sqlite", database=str(database)).render_as_string()
 
 
 def _is_a_results_folders(database: Path) -> bool:

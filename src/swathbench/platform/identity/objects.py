@@ -190,7 +190,8 @@ class Walk:
                 return [self._named(module, function.__name__), _declared_versions(function)]
             # What a library's decorator returns holds the function that it wraps, and its settings.
             held = [self._guarded(value, name, {}) for name, value in cells.items()]
-            return [self._named(namespace["__name__"], code.co_qualname), held]
+            name = "a wrapper" if hasattr(function, "__wrapped__") else code.co_qualname
+            return [self._named(namespace["__name__"], name), held]
         self.definitions.append(function)
         attributes = {name: value for name, value in vars(function).items() if not _is_special(name)}
         values = {"a default": [function.__defaults__, function.__kwdefaults__], **cells, **attributes}
