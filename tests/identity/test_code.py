@@ -137,6 +137,14 @@ def test_code_loaded_by_a_name_computed_as_it_runs_is_never_reused(home, capsys)
     assert "mine.py, line 5 loads code by a computed name, so its runs are never reused" in capsys.readouterr().err
 
 
+def test_a_helper_that_a_library_imports_unseen_is_never_reused(home, trainings, capsys):
+    write({"code/helper.py": HELPER, "code/mine.py": plugin("import pydoc", "return pydoc.locate('helper.make')()")})
+    for _ in range(2):
+        assert list(run_here(MINE | {"seeds": 2})["status"]) == ["finished"] * 2
+    assert len(trainings) == 4
+    assert "the module helper was imported in a way that cannot be hashed" in capsys.readouterr().err
+
+
 TWO_MODELS = """
 import dataclasses, enum, logging, os, pathlib, random, threading, typing
 from random import random as draw
@@ -156,7 +164,7 @@ class Sizes:
     more: list = dataclasses.field(default_factory=lambda: [4])
 
 class Block(nn.Module):
-    gain = 5
+    gain, _activation = 5, nn.functional.relu
     @torch.no_grad()
     def initialise(self, by=6):
         with LOCK:
@@ -195,15 +203,26 @@ def test_only_what_a_model_uses_counts():
     assert key(study("mine", plugins=["moved/renamed.py"])) == keys[0]
 
     write({"code/mine.py": TWO_MODELS})
-    for old in ("A = 1", "int = 2", "int = 3", "lambda: [4", "gain = 5", "by=6", "x + 7", '"UNSET", 9', "precision=4"):
+    for old in (
+        "A = 1",
+        "int = 2",
+        "int = 3",
+        "lambda: [4",
+        "_activation = 5",
+        "by=6",
+        "x + 7",
+        '"UNSET", 9',
+        "precision=4",
+    ):
         edit("code/mine.py", old, f"{old}0")
         keys.append(key())
-    assert len(set(keys)) == len(keys)
+    edit("code/mine.py", "functional.relu", "functional.elu")
+    assert len({*keys, key()}) == len(keys) + 1
 
 
 def test_the_hash_is_the_same_in_every_python():
     write({"code/mine.py": TWO_MODELS})
-    assert plan(MINE).rows[0].model.code.digest == "0772431cb832d1bbce97f0e0ffb212ed"
+    assert plan(MINE).rows[0].model.code.digest == "6b6a6589f17b0c19742595e6b478d1dc"
 
 
 @pytest.mark.parametrize("python", [f"python3.{minor}" for minor in range(11, 15)])

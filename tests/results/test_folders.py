@@ -165,6 +165,7 @@ def test_a_driver_on_another_machine_counts_until_its_claim_expires(home):
     assert not [tag for tag in client_of(home).get_experiment(experiment).tags if "driver" in tag]
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_an_interrupted_read_leaves_no_lock(home):
     run_here(study("position", seeds=4))
     start, kept, rng = time.monotonic(), [], random.Random(0)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from swathbench.platform.identity.code import Code
-from swathbench.platform.identity.importing import importing_from, importing_sources
+from swathbench.platform.identity.importing import importing_from, importing_sources, noting_other_imports
 from swathbench.platform.identity.modules import SourceFile
 
 T = TypeVar("T")
@@ -46,13 +46,19 @@ class Blueprint:
 
 
 @contextmanager
-def importable(blueprints: Sequence[Blueprint]) -> Iterator[None]:
-    """Has the imports that plugins make as they run give the sources that were hashed."""
+def importable(blueprints: Sequence[Blueprint]) -> Iterator[list[str]]:
+    """Has the imports that plugins make as they run give the sources that were hashed.
+
+    It yields a list that is filled at the end: the plugins' own modules that were imported without having been hashed,
+    as when a library imports one by a name from its settings.
+    """
+    modules, hashed = _modules_of(blueprints), [it for it in blueprints if not it.code.is_declared]
     with ExitStack() as stack:
         for folder in dict.fromkeys(blueprint.file.parent for blueprint in blueprints if blueprint.file):
             stack.enter_context(importing_from(folder))
-        stack.enter_context(importing_sources(_modules_of(blueprints), any(it.code.preloaded for it in blueprints)))
-        yield
+        stack.enter_context(importing_sources(modules, any(it.code.preloaded for it in blueprints)))
+        roots = {it.root or Path.cwd() for it in hashed}
+        yield stack.enter_context(noting_other_imports(modules, roots))
 
 
 def _modules_of(blueprints: Sequence[Blueprint]) -> dict[str, SourceFile]:
@@ -139,6 +145,8 @@ class Result:
     tags: dict[str, str] = field(default_factory=dict)
     artifacts: dict[str, bytes] = field(default_factory=dict)
     error: str | None = None
+    unhashed: list[str] = field(default_factory=list)
+    """The plugins' modules that it imported although they are not in its identity."""
 
 
 Steps = Generator[Epoch, None, T]

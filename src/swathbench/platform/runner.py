@@ -17,7 +17,7 @@ def run_steps(job: Job, threads: int, gpu: bool, team: Team = ALONE, shared: boo
     """Runs a job an epoch at a time. A failure comes back as a result that holds its traceback."""
     try:
         with ExitStack() as stack:
-            stack.enter_context(importable(job.blueprints))
+            unhashed = stack.enter_context(importable(job.blueprints))
             device = Device.choose(gpu and job.model.network, job.options.get("precision"), threads, team)
             stack.enter_context((device := replace(device, shared=shared)).configured())
             try:
@@ -30,7 +30,7 @@ def run_steps(job: Job, threads: int, gpu: bool, team: Team = ALONE, shared: boo
         raise
     except (Exception, SystemExit):
         return Result(error=traceback.format_exc(), tags=versions())
-    result.precision = device.precision
+    result.precision, result.unhashed = device.precision, unhashed
     result.tags |= {"hardware": device.description, **versions()}
     return result
 

@@ -227,6 +227,8 @@ class Agenda:
                 record.tags[Tag.SOURCE] = source
         if changed := ticket.run.changed_files():
             ticket.unverified = f"{changed[0]} changed while the study ran"
+        if result.unhashed:
+            ticket.unverified = f"the module {result.unhashed[0]} was imported in a way that cannot be hashed"
         if ticket.unverified:
             record.tags[Tag.UNVERIFIED] = ticket.unverified
             self._warn_once(f"{ticket.unverified}, so the runs that use it will not be reused.")

@@ -68,6 +68,26 @@ def importing_sources(modules: Mapping[str, SourceFile], afresh: bool = False) -
 
 
 @contextmanager
+def noting_other_imports(known: Collection[str], roots: Collection[Path]) -> Iterator[list[str]]:
+    """Lists, at the end, the further helpers that were imported from some folders.
+
+    They are forgotten, so that the next job that needs them is seen to import them too.
+    """
+    before, found = set(sys.modules) if roots else set(), list[str]()
+    own_packages = {name.partition(".")[0] for name in known}
+    try:
+        yield found
+    finally:
+        for name in sorted(set(sys.modules) - before - set(known)) if roots else ():
+            file, package = getattr(sys.modules[name], "__dict__", {}).get("__file__"), name.partition(".")[0]
+            if isinstance(file, str) and role_of(name, file, own_packages) is Role.HELPER:
+                places = [root / place for root in roots for place in (package, f"{package}.py")]
+                if package in own_packages or any(map(Path(file).is_relative_to, places)):
+                    found.append(name)
+                    del sys.modules[name]
+
+
+@contextmanager
 def reloading_edited_helpers(own_packages: Collection[str]) -> Iterator[None]:
     """Has the helpers that earlier such blocks imported be imported again, if the file of any has changed.
 

@@ -20,7 +20,8 @@ _PLATFORM = {
     "safetensors", "pydantic", "pydantic_core", "annotated_types", "typing_extensions", "huggingface_hub", "tqdm",
     "matplotlib", "rich", "psutil", "rasterio", "h5py", "threadpoolctl", "mlflow", "ray", "optuna",
 }  # fmt: skip
-_IMPORT_FUNCTIONS = ("import_module", "__import__")
+IMPORT_FUNCTIONS = ("import_module", "__import__")
+FILE_LOADERS = ("spec_from_file_location", "SourceFileLoader", "run_path", "run_module")
 
 
 class Role(Enum):
@@ -127,10 +128,11 @@ def library_of(name: str, place: Path) -> tuple[str, Path]:
 def _loads_computed_code(node: ast.AST) -> bool:
     """Whether this is a call that runs a module or a file which cannot be told from the source."""
     called = _called_name(node)
-    if called in _IMPORT_FUNCTIONS:
+    if called in IMPORT_FUNCTIONS:
         return _literal_module(node) is None
-    loaders = ("spec_from_file_location", "SourceFileLoader", "run_path", "run_module", "resolve_name")
-    return called in loaders or (isinstance(node, ast.Call) and ast.unparse(node.func) in ("exec", "torch.hub.load"))
+    if called in ("exec", "load"):
+        return isinstance(node, ast.Call) and ast.unparse(node.func) in ("exec", "torch.hub.load")
+    return called in FILE_LOADERS
 
 
 def library_digest(place: Path) -> str:
@@ -165,7 +167,7 @@ def _imported_names(node: ast.AST) -> Iterator[str]:
     elif isinstance(node, ast.ImportFrom):
         start = "." * node.level + (f"{node.module}." if node.module else "")
         yield from (start + alias.name for alias in node.names)
-    elif _called_name(node) in _IMPORT_FUNCTIONS and (literal := _literal_module(node)):
+    elif _called_name(node) in IMPORT_FUNCTIONS and (literal := _literal_module(node)):
         yield literal
 
 

@@ -25,12 +25,20 @@ import numpy as np
 
 from swathbench.platform.hashing import digest, digest_arrays
 from swathbench.platform.identity.functions import Source, bytecode, global_reads, imported_names, nested_code
-from swathbench.platform.identity.modules import Imports, Role, library_of, place_of, role_of
+from swathbench.platform.identity.modules import (
+    FILE_LOADERS,
+    IMPORT_FUNCTIONS,
+    Imports,
+    Role,
+    library_of,
+    place_of,
+    role_of,
+)
 from swathbench.platform.identity.syntax import function_syntax, normalised, source_digest
 from swathbench.platform.plugins import plugins_of
 
 _WITHOUT_EFFECT = (logging.Logger, type(threading.Lock()), type(threading.RLock()))
-_CODE_LOADERS = {"import_module", "__import__", "exec", "spec_from_file_location", "run_path", "run_module"}
+_CODE_LOADERS = {"exec", *IMPORT_FUNCTIONS, *FILE_LOADERS}
 _READERS_OF_GLOBALS = {("globals",), ("eval",), ("sys", "modules")}
 _WRAPPERS = ("functools", "numba", "triton")
 _NO_SIDE_EFFECTS = ("swathbench", "sys", "logging", "warnings")
@@ -85,7 +93,7 @@ class Walk:
             return self._describe(value)
         except (_UnhashableError, RecursionError):
             module, place = namespace.get("__name__", "__main__"), place_of(namespace)
-            if module != "__main__" and place and name in namespace:
+            if module != "__main__" and place:
                 self.deferred.add_file(module, Path(place))
             else:
                 self.unhashable.append(f"{name} holds a {type(value).__name__}, whose content cannot be read")
@@ -236,7 +244,7 @@ class Walk:
         return described
 
     def _namespace(self, namespace: dict[str, Any]) -> Any:
-        names = sorted(name for name in namespace if not _is_special(name))
+        names = sorted(name for name in namespace if not _is_special(name) or name == "__getattr__")
         return {name: self._guarded(namespace[name], name, namespace) for name in names}
 
     def _module(self, module: ModuleType) -> Any:
@@ -255,7 +263,12 @@ class Walk:
             members["members"] = {name: member.value for name, member in kind.__members__.items()}
         if "__pydantic_fields__" in vars(kind):
             members["fields"] = [[name, *_defaults(field)] for name, field in vars(kind)["__pydantic_fields__"].items()]
-        described = {name: self._guarded(value, f"{kind.__name__}.{name}", {}) for name, value in members.items()}
+        # Its module may no longer be imported, but its methods know it. A function's own class has no fixed source.
+        methods = [
+            value for value in members.values() if isinstance(value, FunctionType) and "<" not in kind.__qualname__
+        ]
+        namespace = next((it.__globals__ for it in methods if it.__globals__.get("__name__") == kind.__module__), {})
+        described = {name: self._guarded(it, f"{kind.__name__}.{name}", namespace) for name, it in members.items()}
         return [kind.__name__, self._describe(kind.__bases__), described]
 
     def _is_written(self, kind: type, name: str, value: Any) -> bool:
@@ -267,7 +280,8 @@ class Walk:
             module = function.__globals__.get("__name__", "")
             if "__create_fn__" in function.__code__.co_qualname or module.startswith("namedtuple_"):
                 return False
-            return not name.startswith("_") or self._role(module, function.__globals__) is Role.HELPER
+            may_be_added = name.startswith("_") and (name.endswith("_") or issubclass(kind, tuple))
+            return not may_be_added or self._role(module, function.__globals__) is Role.HELPER
         if name in _CLASS_BOOKKEEPING or type(value).__module__.startswith("sklearn.utils"):
             return False
         if issubclass(kind, enum.Enum):

@@ -14,7 +14,7 @@ from torch import Tensor
 from swathbench.platform.jobs import CheckpointFile, Epoch
 from swathbench.platform.storage import Folder
 from swathbench.platform.training.device import Device
-from swathbench.platform.training.snapshots import Snapshots, UnrestorableError
+from swathbench.platform.training.snapshots import Snapshots
 
 FORMAT = 2
 
@@ -47,7 +47,12 @@ class Checkpoints:
             return [], 0.0
         if checksum != _checksum(text, tensors) or (saved := json.loads(text))["header"] != self._header:
             return [], 0.0
-        self._snapshots.restore(saved["state"], tensors)
+        try:
+            self._snapshots.restore(saved["state"], tensors)
+        except Exception:  # the network is now half restored, so this attempt fails and the next starts afresh
+            if self._folder and self._file:
+                self._folder.remove(self._file.name)
+            raise
         return [Epoch(**epoch) for epoch in saved["epochs"]], saved["seconds"]
 
     def save_if_due(self, epochs: list[Epoch], seconds: float) -> None:
@@ -61,11 +66,11 @@ class Checkpoints:
             tensors["checksum"] = torch.tensor(_checksum(text, tensors))
             tensors["description"] = torch.frombuffer(bytearray(text), dtype=torch.uint8)
             self._folder.write(self._file.name, safetensors.torch.save(tensors))
-        except UnrestorableError as error:
-            print(f"This network gets no further checkpoints, since {error}.")
-            self._folder = None
         except OSError as error:
             print(f"A checkpoint could not be written: {error}")
+        except Exception as error:  # such as a kind of tensor that safetensors does not have
+            print(f"This network gets no further checkpoints: {error}")
+            self._folder = None
         self._saved_at = time.monotonic()
 
     def _read(self) -> bytes:

@@ -50,7 +50,7 @@ def train(
     setup, clock = Stopwatch(device.torch_device), Stopwatch(device.torch_device)
     with setup.running(), peak_memory(model, device.torch_device) if memory else nullcontext() as peak:
         stepper = Stepper(model, problem, _batches(problem, recipe, device, seed, 0)[0], recipe, device)
-    best_weights = copy_weights(model)
+    best_weights: dict[str, Tensor] = {}
     checkpoints = Checkpoints(file, {"model": model, "best": best_weights, "optimizer": stepper.optimizer}, device)
     epochs, clock.seconds = checkpoints.restore()
     resumed_after = len(epochs)

@@ -21,10 +21,6 @@ _FUNCTION_PACKAGES = ("builtins", "functools", "numpy", "numba", "triton", "torc
 _OF_EVERY_MODULE = frozenset(vars(nn.Module())) - {"_parameters", "_buffers"}
 
 
-class UnrestorableError(Exception):
-    """Some state cannot be saved, or does not fit the network that it is loaded into."""
-
-
 class Snapshots:
     """Saves and restores some objects. Make it before training, in the process that saves as in the one that restores.
 
@@ -39,7 +35,7 @@ class Snapshots:
         self._number(roots)
 
     def save(self) -> tuple[Any, dict[str, Tensor]]:
-        """Returns JSON data, and the tensors that it names."""
+        """Returns JSON data, and the tensors that it names. Raises `TypeError` for what cannot be restored."""
         self._tensors: dict[str, Tensor] = {}
         self._saved: dict[int, int] = {}
         self._held: list[Any] = []
@@ -98,7 +94,7 @@ class Snapshots:
         elif type(value) is dict or (isinstance(value, dict) and not is_new):
             node |= {"kind": "dict", "items": [[self._encode(key), self._encode(item)] for key, item in value.items()]}
         elif is_new or not (_is_constant(value) or hasattr(value, "__dict__")):
-            raise UnrestorableError(f"it holds a {type(value).__name__} whose state cannot be saved")
+            raise TypeError(f"it holds a {type(value).__name__} whose state cannot be saved")
         else:
             node |= {"kind": "object", "items": [[name, self._encode(part)] for name, part in _parts(value)]}
         return node
