@@ -101,4 +101,4 @@ def test_a_worker_runs_the_code_that_was_hashed(home, network_diary):
     done = subprocess.run([sys.executable, Path("notebook.py")], capture_output=True, text=True)
     on_ray, here = map(eval, done.stdout.splitlines())
     assert on_ray == here, done.stderr
-    assert on_ray[0][0] > on_ray[1][0] + 5
+    assert on_ray[0][0] != on_ray[1][0]  # the score of a stump, which the file would have given

@@ -1,6 +1,5 @@
 """Checks a study against its plugins and data, and expands it. All bad input is refused here, before any trial."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from swathbench.platform.registry import Registry
 from swathbench.platform.saliency.corruptions import CLEAN
 from swathbench.platform.study.adapting import adapted_rows
 from swathbench.platform.study.components import Configuration, Model
-from swathbench.platform.study.datasets import load_dataset
+from swathbench.platform.study.datasets import Dataset, load_dataset
 from swathbench.platform.study.entries import Entry, distinct_labels, refuse_too_many
 from swathbench.platform.study.placing import Only, entry_for_dataset
 from swathbench.platform.study.plan import Plan, Row, SearchSpec, Setting
@@ -107,13 +106,14 @@ def _settings(study: Study, registry: Registry, task: Task) -> list[Setting]:
     def load(written: Any) -> Any:
         return load_dataset(Entry.parse(written, "test_scene"), registry, study.folder, study.data_folder).data
 
-    datasets = [load_dataset(entry, registry, study.folder, study.data_folder) for entry in study.datasets]
-    for label, uses in Counter(dataset.label for dataset in datasets).items():
-        if uses > 1:
-            raise InputError(f"two datasets are called '{label}'. Remove one, or give it a label.")
+    datasets: dict[str, Dataset] = {}
+    for entry in study.datasets:
+        dataset = load_dataset(entry, registry, study.folder, study.data_folder)
+        if datasets.setdefault(dataset.label, dataset) is not dataset:
+            raise InputError(f"two datasets are called '{dataset.label}'. Remove one, or give it a label.")
     return [
         Setting(dataset, label, condition)
-        for dataset in datasets
+        for dataset in datasets.values()
         for label, condition in task.conditions(study, dataset.data, load)
     ]
 
