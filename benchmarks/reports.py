@@ -39,7 +39,7 @@ def fill(home: Path) -> None:
     )
     for number, run in enumerate(plan.runs):
         varied = replace(result, metrics=real.metrics | {"test/oa": 50 + number % 47})
-        store.write(experiment, run_record(run, varied, run.row.title, real.start, real.end)[0], None, False)
+        store.write(experiment, run_record(run, plan, varied, run.row.title, real.start, real.end)[0], None, False)
     store.write_whole(experiment, *Manifest.of(plan, {}).record())
 
 

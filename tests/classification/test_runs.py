@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from swathbench.models.frm_snn import FrmSnn
+from swathbench.platform.classification import evaluation
 from swathbench.platform.runner import run_job
 
 from support import plan, save, study
@@ -133,3 +134,16 @@ def test_flips_and_raw_bands_reach_the_network(project):
     )
     assert flipped.epochs != plain.epochs
     assert raw.metrics["cost/parameters"] - plain.metrics["cost/parameters"] == (6 - 4) * 3 * 3 * 8
+
+
+@pytest.mark.parametrize("model", [{"name": "tiny", "patch": 3}, {"name": "svm"}], ids=lambda it: it["name"])
+def test_a_sparsely_labelled_scene_is_preprocessed_only_where_patches_reach(project, monkeypatch, model):
+    labels = np.load("labels.npy")
+    np.save("labels.npy", labels * (np.indices(labels.shape) % 7 == 4).all(axis=0))
+    written = study(model | {"map": "labelled"}, splits=[{"name": "random", "per_class": 6}])
+    _, whole = result_of(written)
+    monkeypatch.setattr(evaluation, "_LARGE_SCENE_BYTES", 0)
+    monkeypatch.setattr(evaluation, "preprocess", None)
+    _, sparse = result_of(written)
+    assert (sparse.epochs, sparse.artifacts["map.npy"]) == (whole.epochs, whole.artifacts["map.npy"])
+    assert sparse.artifacts.get("model/weights.safetensors") == whole.artifacts.get("model/weights.safetensors")

@@ -13,7 +13,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from swathbench.platform.classification.patches import FLIPS, Patches
+from swathbench.platform.classification.patches import FLIPS, Features, Patches
 from swathbench.platform.classification.pixels import Pixels
 from swathbench.platform.classification.sharing import Sharing, StartsLocally
 from swathbench.platform.cost.counting import Operations, count_operations
@@ -47,7 +47,7 @@ class Setting:
         patch = self.options.get("patch", 1)
         return self.model.build(self.options, bands=bands, classes=len(self.classes), patch=patch, seed=self.seed)
 
-    def classifier(self, features: np.ndarray) -> "Classifier":
+    def classifier(self, features: Features) -> "Classifier":
         """Builds the untrained classifier on features [H, W, C]."""
         return (Network if self.model.network else Estimator)(self, features)
 
@@ -78,7 +78,7 @@ class Classifier(Protocol):
 class Network:
     """An `nn.Module` from patches to logits."""
 
-    def __init__(self, setting: Setting, features: np.ndarray) -> None:
+    def __init__(self, setting: Setting, features: Features) -> None:
         self.setting, self._device, self._recipe = setting, setting.device, Recipe.among(setting.options)
         self.patches = Patches(features, setting.options["patch"], self._device.torch_device)
         self.module: nn.Module = setting.build(features.shape[2]).to(self._device.torch_device).eval()
@@ -190,7 +190,7 @@ class PatchProblem:
 class Estimator:
     """A scikit-learn estimator on flattened patches."""
 
-    def __init__(self, setting: Setting, features: np.ndarray) -> None:
+    def __init__(self, setting: Setting, features: Features) -> None:
         side = setting.options.get("patch", 1)
         self._classes, self.patches = setting.classes, Patches(features, side, torch.device("cpu"))
         self.batch = max(1, _ESTIMATOR_VALUES // (side * side * features.shape[2]))

@@ -9,8 +9,9 @@ import numpy as np
 from swathbench.platform.classification import artifacts
 from swathbench.platform.classification.classifiers import Classifier, Network, Setting
 from swathbench.platform.classification.metrics import Confusion
-from swathbench.platform.classification.pixels import Split
-from swathbench.platform.classification.preprocessing import Projection, positions, preprocess
+from swathbench.platform.classification.patches import Features, SparseFeatures
+from swathbench.platform.classification.pixels import Split, within
+from swathbench.platform.classification.preprocessing import Projection, fitted, positions, preprocess
 from swathbench.platform.classification.scene import UNLABELLED, Imagery
 from swathbench.platform.classification.stored_model import StoredClass, classifier_files
 from swathbench.platform.cost.inference import time_inference
@@ -20,6 +21,8 @@ from swathbench.platform.training.device import Device
 
 _COUNTED_PIXELS = 32
 _MOST_TIMED_PIXELS = 1024
+_LARGE_SCENE_BYTES = 64 << 20
+_SPARSE_SHARE = 0.25
 
 
 def classify(job: Job, device: Device) -> Steps[Result]:
@@ -108,8 +111,23 @@ def _fill(predicted: np.ndarray, wanted: np.ndarray, classifier: Classifier) -> 
 
 def _prepare(job: Job, device: Device) -> tuple[Setting, Projection | None, Classifier]:
     setting = Setting(job.model, job.options, job.seed, device, np.unique(job.split.train.codes))
-    if "components" in job.options:
+    features: Features
+    if "components" not in job.options:
+        projection, features = None, positions(job.split.shape)
+    elif (needed := _needed_pixels(job)) is None:
         projection, features = preprocess(job.data, job.split.fit, job.options["components"])
     else:
-        projection, features = None, positions(job.split.shape)
+        projection = fitted(job.data, job.split.fit, job.options["components"])
+        features = SparseFeatures(needed, projection.apply_at(job.data, needed))
     return setting, projection, setting.classifier(features)
+
+
+def _needed_pixels(job: Job) -> np.ndarray | None:
+    """Marks the pixels that a job's patches reach, where those are a small part of a large scene."""
+    split: Split = job.split
+    maps_scene = split.test is not None and not job.timing and (job.source or job.options["map"] == "scene")
+    if maps_scene or job.data.values.size * np.float32().itemsize < _LARGE_SCENE_BYTES:
+        return None
+    centres = np.logical_or.reduce([split.mask(part) for part in split.parts])
+    needed = within(centres, job.options.get("patch", 1) // 2)
+    return needed if needed.mean() < _SPARSE_SHARE else None

@@ -53,23 +53,33 @@ class Projection:
         features[~imagery.valid.ravel()] = 0
         return features.reshape(*imagery.valid.shape, -1)
 
+    def apply_at(self, imagery: Imagery, only: np.ndarray) -> np.ndarray:
+        """Returns float32 [pixels, features] for the pixels that a mask marks."""
+        return self.apply(Imagery(imagery.values[only][None], imagery.valid[only][None]))[0]
 
-_recent = Recent[tuple[Projection, np.ndarray]](_KEPT_BYTES, lambda kept: kept[1].nbytes)
+
+_recent_features = Recent[np.ndarray](_KEPT_BYTES, lambda features: features.nbytes)
+_recent_projections = Recent[Projection](_KEPT_BYTES, lambda projection: projection.matrix.nbytes)
+
+
+def fitted(imagery: Imagery, area: np.ndarray | None, components: int | str) -> Projection:
+    """Fits a projection. Recent ones are kept, since a worker's next trials mostly need the same."""
+    return _recent_projections.get(_key(imagery, area, components), lambda: Projection.fit(imagery, area, components))
 
 
 def preprocess(imagery: Imagery, area: np.ndarray | None, components: int | str) -> tuple[Projection, np.ndarray]:
-    """Fits and applies a projection. Recent ones are kept, since a worker's next trials mostly need the same."""
-
-    def fit() -> tuple[Projection, np.ndarray]:
-        projection = Projection.fit(imagery, area, components)
-        return projection, projection.apply(imagery)
-
-    return _recent.get((imagery.digest, "" if area is None else digest_arrays(area), components), fit)
+    """Fits a projection and applies it to the whole scene. Recent features are kept too."""
+    projection = fitted(imagery, area, components)
+    return projection, _recent_features.get(_key(imagery, area, components), lambda: projection.apply(imagery))
 
 
 def positions(shape: tuple[int, ...]) -> np.ndarray:
     """Features [H, W, 2] for a model that sees only each pixel's row and column."""
     return np.moveaxis(np.indices(shape, np.float32), 0, -1)
+
+
+def _key(imagery: Imagery, area: np.ndarray | None, components: int | str) -> tuple[str, str, int | str]:
+    return imagery.digest, "" if area is None else digest_arrays(area), components
 
 
 def _chunks(imagery: Imagery, chosen: np.ndarray) -> Iterator[np.ndarray]:
