@@ -135,6 +135,12 @@ def test_help_and_list_import_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("set()\n")
 
 
+def test_loading_the_built_in_plugins_does_not_import_numba():
+    script = "from swathbench.platform.registry import Registry\nimport sys\n"
+    script += "Registry([])\nassert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_the_schema_takes_every_shipped_study_and_catches_slips():
     schema = json.loads(swathbench.schema())
     jsonschema.Draft7Validator.check_schema(schema)

@@ -12,7 +12,8 @@ import torch
 
 import swathbench
 from swathbench.platform.study.schema import Resources
-from swathbench.platform.training.settings import standard_settings, usable_threads
+from swathbench.platform.threads import usable_threads
+from swathbench.platform.training.settings import standard_settings
 from swathbench.tune.resources import Node, choose_request, this_machine
 
 from support import contents, run_here, study

@@ -12,7 +12,7 @@ from swathbench.platform.saliency import artifacts, folders
 from swathbench.platform.saliency.corruptions import CLEAN, Corruption
 from swathbench.platform.saliency.image_set import content_digest
 from swathbench.platform.saliency.metrics import summarise
-from swathbench.platform.training.settings import usable_threads
+from swathbench.platform.threads import usable_threads
 
 
 def score(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.study.schema import Resources
-from swathbench.platform.training.settings import thread_limit
+from swathbench.platform.threads import thread_limit
 
 MOST_THREADS = 4
 

@@ -20,12 +20,12 @@ from swathbench.platform.saliency import artifacts
 from swathbench.platform.saliency.adaptation import step
 from swathbench.platform.saliency.corruptions import CLEAN, Corruption
 from swathbench.platform.saliency.detector import Detector, MaskProblem, to_map
-from swathbench.platform.saliency.folders import on_threads
 from swathbench.platform.saliency.image_set import Photos
 from swathbench.platform.saliency.metrics import Scores, score_map, summarise
 from swathbench.platform.saliency.resizing import resized_images, resized_masks
 from swathbench.platform.saliency.samples import Selection
 from swathbench.platform.stored_model import describe, model_files
+from swathbench.platform.threads import on_threads
 from swathbench.platform.training.checkpoints import to_safetensors
 from swathbench.platform.training.device import Device
 from swathbench.platform.training.loop import train

@@ -1,9 +1,7 @@
 """Whole folders at a time: scoring anyone's maps, and writing corrupted copies of images."""
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -13,15 +11,7 @@ from swathbench.platform.io.outputs import Outputs
 from swathbench.platform.pictures import Picture, files_in, png, refuse_unmatched
 from swathbench.platform.saliency.corruptions import Corruption
 from swathbench.platform.saliency.metrics import Scores, score_map
-
-A = TypeVar("A")
-B = TypeVar("B")
-
-
-def on_threads(function: Callable[[A], B], items: Iterable[A], threads: int) -> list[B]:
-    """Maps in order. Decoding, filtering and the metrics' kernels all let go of the interpreter."""
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items))
+from swathbench.platform.threads import on_threads
 
 
 def read_maps(maps: Path, masks: Path) -> tuple[list[Picture], list[Picture]]:

@@ -15,8 +15,7 @@ from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
 from swathbench.platform.layout import Table
 from swathbench.platform.pictures import Picture, files_in, refuse_unmatched, square
-from swathbench.platform.saliency.folders import on_threads
-from swathbench.platform.training.settings import usable_threads
+from swathbench.platform.threads import on_threads, usable_threads
 
 _THUMBNAIL = 16
 # Saving a JPEG again moves a thumbnail's pixel, or the mean of 4×4 pixels, by less than these.

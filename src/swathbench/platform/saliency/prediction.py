@@ -8,8 +8,9 @@ import numpy as np
 from swathbench.platform.io.outputs import Outputs
 from swathbench.platform.pictures import Picture, png, square
 from swathbench.platform.saliency.detector import Detector, to_map
-from swathbench.platform.saliency.folders import on_threads, output_files
+from swathbench.platform.saliency.folders import output_files
 from swathbench.platform.stored_model import Restored
+from swathbench.platform.threads import on_threads
 
 
 def saliency_maps(model: Restored, count: int, read: Callable[[int], np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:

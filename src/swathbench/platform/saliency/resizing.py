@@ -7,8 +7,8 @@ import numpy as np
 from swathbench.platform.pictures import Picture, square
 from swathbench.platform.recent import Recent
 from swathbench.platform.saliency.corruptions import Corruption
-from swathbench.platform.saliency.folders import on_threads
 from swathbench.platform.saliency.image_set import content_digest
+from swathbench.platform.threads import on_threads
 
 _recent = Recent[np.ndarray](512 << 20, lambda pixels: pixels.nbytes)
 

@@ -8,9 +8,10 @@ from typing import Self, TypeVar
 import torch
 from threadpoolctl import threadpool_limits
 
+from swathbench.platform.threads import usable_threads
 from swathbench.platform.training.allocator import reusing_memory
 from swathbench.platform.training.recipe import Recipe
-from swathbench.platform.training.settings import keeping_generators, standard_settings, usable_threads
+from swathbench.platform.training.settings import keeping_generators, standard_settings
 from swathbench.platform.training.team import ALONE, Team
 
 T = TypeVar("T")

@@ -1,6 +1,5 @@
 """The global state that a run depends on. A program that calls swathbench gets its own back afterwards."""
 
-import os
 import random
 import sys
 from collections.abc import Iterator
@@ -8,19 +7,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
-
-
-def thread_limit() -> int | None:
-    """What `OMP_NUM_THREADS` allows, if it is set."""
-    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return int(outermost) or None if outermost.isdecimal() else None
-
-
-def usable_threads() -> int:
-    """The cores that this process may use, within a container's quota and `OMP_NUM_THREADS`."""
-    from joblib import cpu_count
-
-    return min(cpu_count(), thread_limit() or sys.maxsize)
 
 
 @contextmanager
