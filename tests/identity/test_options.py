@@ -51,6 +51,7 @@ def key(written):
         {"path": "files/a.txt"},
         {"paths": ["image.npy", "files/a.txt"]},
         {"anything": {"deep": [{"down": "files/a.txt"}], "n": 1}},
+        {"anything": {"files/a.txt": 0.5, "image.npy": 0.5}},
     ],
     ids=str,
 )

@@ -62,7 +62,9 @@ class OptionContent:
         if type(value) in (set, frozenset):
             return sorted((self._described(item, name) for item in value), key=json.dumps)
         if type(value) is dict:
-            return {str(key): self._described(item, name) for key, item in value.items()}
+            pairs = [[self._described(key, name), self._described(item, name)] for key, item in value.items()]
+            keys_are_words = all(described == key for (described, _), key in zip(pairs, value, strict=True))
+            return {str(key): item for key, item in pairs} if keys_are_words else pairs
         if id(value) not in self._objects:
             walk = Walk()
             hashed = walk.digest([value])
