@@ -1,5 +1,6 @@
 """On a real Ray: plugins that hang, stop for a debugger, print without end or are pre-empted, and live code."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -102,3 +103,10 @@ def test_a_worker_runs_the_code_that_was_hashed(home, network_diary):
     on_ray, here = map(eval, done.stdout.splitlines())
     assert on_ray == here, done.stderr
     assert on_ray[0][0] != on_ray[1][0]  # the score of a stump, which the file would have given
+
+
+def test_a_worker_does_not_give_way_to_other_busy_programs(home, start):
+    plugin = "import os, swathbench\n@swathbench.model('m')\ndef m():\n    raise ValueError(f'nice {os.nice(0)}.')\n"
+    write({"m.py": plugin})
+    assert start("run", save(study("m", plugins=["m.py"]))).finish() == 1
+    assert f"nice {os.nice(0)}." in swathbench.results("s")["error"][0]

@@ -30,6 +30,8 @@ _ALWAYS = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",  # a plugin's relative paths then mean what they do with --in-process
 }
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # despite the name, this works on Linux too
+# At Ray's default of 15, a worker gets a few percent of a core that any other busy program wants.
+_USUAL_PRIORITY = {"RAY_worker_niceness": "0"}
 # A socket's path may have 107 bytes, and Ray appends up to 64 to its folder.
 _LONGEST_FOLDER = 43
 _CONNECT_S = 10
@@ -41,7 +43,7 @@ def private_ray(machine: Node) -> Iterator[None]:
     """Runs Ray for a while: on loopback, with a token of its own, no telemetry and no cloud-metadata probe."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(scratch_folder()))
-        stack.enter_context(environment(_ALWAYS | _LOOPBACK_ONLY))
+        stack.enter_context(environment(_ALWAYS | _LOOPBACK_ONLY | _USUAL_PRIORITY))
         import ray
 
         _refuse_second_session()
