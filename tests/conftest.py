@@ -11,6 +11,7 @@ os.environ.update(
 for name in ("MLFLOW_TRACKING_URI", "SWATHBENCH_HOME", "RAY_ADDRESS"):
     os.environ.pop(name, None)
 
+import math
 import shutil
 import sys
 import uuid
@@ -21,6 +22,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+from swathbench.platform.cost import contention, timing
 from swathbench.platform.identity.modules import place_of
 
 from support import FIELD, PLUGINS, small_scene, write_photos
@@ -40,6 +42,21 @@ settings.load_profile("seeded")
 def own_ledger(tmp_path_factory, monkeypatch):
     """Keeps the record of which files the commands wrote out of the developer's home, and apart for each test."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state" / uuid.uuid4().hex))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def steady_machine(request, monkeypatch):
+    """Tests share their cores, so every timing would be repeated and then done again by the next `run`."""
+    if "real_clock" not in request.fixturenames:
+        monkeypatch.setattr(timing, "_ROUND_S", 1e-9)
+        monkeypatch.setattr(timing, "_AGREEMENT", math.inf)
+        monkeypatch.setattr(contention, "_seconds_waited", dict)
+
+
+@pytest.fixture
+def real_clock():
+    """Leaves the checks on timings as users have them."""
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@ import pytest
 
 import swathbench
 
-from support import PLUGINS, command
+from support import PLUGINS, cli, command, write
 
 
 def failures(findings):
@@ -21,6 +21,13 @@ def test_each_check_can_fail():
         "mixing": "results do not depend on the batch",
         "forgetful": "weights survive saving and loading",
         "uncountable": "operations can be counted",
+        "silent-when-evaluated": "it does as well in evaluation mode",
+        "bad-middle-choice": "shapes are right",
+        "detached": "gradients reach every weight",
+        "probabilities": "it returns logits",
+        "reversing": "each image gets its own logits",
+        "squashing": "each image gets its own logits",
+        "bad-choice": "shapes are right in every mode",
         "leaky": "episodes do not depend on order",
         "restless": "it is the same each time",
     }
@@ -44,7 +51,27 @@ def test_every_new_plugin_passes(project, kind, flavour):
     file = swathbench.new(kind, "3d-net", flavour)
     assert file.name == "3d_net.py"
     findings = swathbench.check("3d-net")
-    assert (failures(findings), findings[2].outcome) == ([], "ok")
+    assert all(finding.passed for finding in findings)
+    assert findings[2].outcome == "ok"
+
+
+def test_code_that_was_not_run_does_not_pass(project, site):
+    write(
+        {
+            "needs_a_file.py": """
+                from pathlib import Path
+                import numpy as np, swathbench
+                @swathbench.dataset("d")
+                def d(file: Path): return swathbench.Scene(np.load(file), np.load("labels.npy"))
+            """,
+            "theirs.py": "from torch import nn\nclass Net(nn.Module): pass",
+            "imported.py": "import swathbench\nfrom theirs import Net\nswathbench.model('m')(Net)",
+            "only_imports.py": "from swathbench.models.svm import svm",
+        }
+    )
+    for file in ("needs_a_file.py", "imported.py", "only_imports.py"):
+        assert cli("check", file) == 1
+    assert not cli("check", "needs_a_file.py", "--set", "file=image.npy")
 
 
 def test_a_new_saliency_dataset_reads_orssd(project, real_data):

@@ -80,7 +80,7 @@ def test_a_second_scene_is_tested_and_informs_nothing(home):
         other = {"name": "other", "image": "other.npy", "labels": "other_labels.npy"}
         results.append(run_here(study("tiny", splits=[{"name": "fixed", "test_scene": other}])).iloc[0])
     assert results[0]["test/pixels"] == (labels > 0).sum()
-    assert results[0]["split/overlap"] == results[0]["split/same_field"] == 0
+    assert "split/overlap" not in results[0]  # nothing says where either scene lies
     assert results[0]["val/oa"] == results[1]["val/oa"]
     assert results[0]["test/oa"] != results[1]["test/oa"]
 

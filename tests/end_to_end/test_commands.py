@@ -43,7 +43,7 @@ def nosy():
     assert not (user_home / "ray_bootstrap_config.yaml").exists()
     assert driver.output == command("report", "s").stdout
     assert "seed 0, 1 failed: RuntimeError: this model is broken" in driver.output
-    expected = r"s: |\[\d/6\] | +tiny |Timing 2 |Results are in |\w[\w ]+: swathbench |$"
+    expected = r"s: |\[\d/6\] | +tiny |Timing 2 |.* was not steady|Results are in |\w[\w ]+: swathbench |$"
     assert [line for line in driver.messages.splitlines() if not re.match(expected, line)] == []
     assert len({line.split()[0] for line in (project / "diary.txt").read_text().splitlines()}) == 1  # one reused actor
     runs = mlflow_runs()

@@ -71,7 +71,63 @@ class Forgetful(Sound):
 @swathbench.model("uncountable", recipe=SMALL)
 class Uncountable(Sound):
     def forward(self, patches):
-        return (patches.mean((2, 3))[:, None] * self.linear.weight).sum(2)
+        return -(patches.mean((2, 3))[:, None] - self.linear.weight).abs().sum(2)
+
+
+@swathbench.model("silent-when-evaluated", recipe=SMALL)
+class SilentWhenEvaluated(Sound):
+    def forward(self, patches):
+        return super().forward(patches) * self.training
+
+
+@swathbench.model("bad-middle-choice", recipe=SMALL, space={"act": {"choice": ["ReLU", "Gelu", "Tanh"]}})
+def bad_middle_choice(bands: int, classes: int, act: str = "ReLU") -> nn.Module:
+    return nn.Sequential(Sound(bands, 32), getattr(nn, act)(), nn.Linear(32, classes))
+
+
+@swathbench.model("detached", recipe=SMALL)
+class Detached(Sound):
+    def __init__(self, bands: int, classes: int):
+        super().__init__(bands, 64)
+        self.head = nn.Linear(64, classes)
+
+    def forward(self, patches):
+        return self.head(super().forward(patches).detach())
+
+
+@swathbench.model("probabilities", recipe=SMALL)
+class Probabilities(Sound):
+    def forward(self, patches):
+        return super().forward(patches).softmax(1)
+
+
+@swathbench.model("frozen-and-spare", recipe=SMALL)
+class FrozenAndSpare(Detached):
+    """This one is sound: what it does not train is frozen or unused."""
+
+    def __init__(self, bands: int, classes: int):
+        super().__init__(bands, classes)
+        self.linear.requires_grad_(False)
+        self.spare = nn.Linear(2, 2)
+
+
+@swathbench.adapter("reversing")
+class Reversing(swathbench.Adapter):
+    def predict(self, images):
+        return super().predict(images).flip(0)
+
+
+@swathbench.adapter("squashing")
+class Squashing(swathbench.Adapter):
+    def predict(self, images):
+        return super().predict(images).sigmoid()
+
+
+@swathbench.adapter("bad-choice", space={"pool": {"choice": ["avg", "mean", "max"]}})
+class BadChoice(swathbench.Adapter):
+    def __init__(self, model, pool: str = "avg"):
+        super().__init__(model)
+        self.pool = getattr(nn.functional, f"{pool}_pool2d")
 
 
 @swathbench.adapter("leaky")
@@ -79,7 +135,7 @@ class Leaky(swathbench.Adapter):
     calls = itertools.count()
 
     def predict(self, images):
-        return super().predict(images) + next(self.calls) ** 2
+        return super().predict(images) + next(self.calls) % 7 / 10
 
 
 @swathbench.dataset("restless")

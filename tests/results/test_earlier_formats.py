@@ -12,6 +12,7 @@ The second has its study files too, and its photos, whose bytes differ between v
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -23,11 +24,17 @@ import swathbench
 from swathbench import InputError
 from swathbench.platform.home import Home
 
-from support import cli, edit, load_registered, mlflow_runs, run_here, write, write_photos
+from support import cli, edit, load_registered, mlflow_runs, plan, run_here, saliency_study, write, write_photos
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
 STORED = Path(__file__).parent / "stored"
+RENAMED = {"cost/memory_mib": "cost/memory_format_1_mib"}
+RENAMED_IF_SPIKING = {
+    "cost/energy_uj": "cost/energy_neurobench_uj",
+    "cost/energy_paper_uj": "cost/energy_paper_format_1_uj",
+    "cost/energy_memory_uj": "cost/energy_memory_format_1_uj",
+}
 
 
 def unpack(name):
@@ -40,7 +47,15 @@ def unpack(name):
 def assert_reports(expected):
     for name, runs in expected.items():
         now = json.loads(swathbench.report(name, "json"))
-        assert [{key: run[key] for key in then} for run, then in zip(now, runs, strict=True)] == runs
+        for run, then in zip(now, runs, strict=True):
+            assert {key: run[key] for key in then if key != "metrics"} == {
+                k: v for k, v in then.items() if k != "metrics"
+            }
+            renamed = RENAMED | (RENAMED_IF_SPIKING if "ops/firing_rate" in then["metrics"] else {})
+            assert {renamed.get(metric, metric): value for metric, value in then["metrics"].items()}.items() <= run[
+                "metrics"
+            ].items()
+            assert not renamed.keys() & run["metrics"].keys()
 
 
 @pytest.mark.parametrize("archive", sorted(file.stem for file in STORED.glob("*.zip")))
@@ -77,6 +92,29 @@ def test_runs_and_searches_of_format_1_are_reused_and_continued(project, trainin
     run_here("scene.yaml", {"search.trials": 4, "models.frm-snn.map": "scene"})
     assert trainings in (["tiny"], ["tiny"] * 2)  # the new trial, and its run if it won
     assert (np.load(swathbench.export("scene", "out")[2] / "map.npy") > 0).all()
+
+
+def test_earlier_energy_has_a_column_of_its_own_until_it_is_counted_again(project, trainings):
+    then = unpack("format-1-searches")["scene"][2]["metrics"]
+    text = swathbench.report("scene")
+    assert all(words in text for words in ("Est. µJ neurobench", "paper 0.1", "Train MiB 0.1", "run --retime"))
+    assert re.search(r"\d+ training, \d+ validation and [\d,]+ test pixels", text)
+
+    now = run_here("scene.yaml", retime=True).iloc[2]
+    assert (trainings, now["test/oa"]) == ([], then["test/oa"])
+    assert now["cost/energy_neurobench_uj"] == pytest.approx(then["cost/energy_uj"], rel=1e-3)
+    assert now["cost/energy_uj"] <= now["cost/energy_neurobench_uj"]
+    assert "paper 0.1" not in swathbench.report("scene")
+    assert "0 runs and 0 trials to do" in swathbench.dry_run("scene.yaml")
+
+
+def test_a_format_1_model_is_not_scored_on_its_own_training_images(project):
+    run_id = unpack("format-1-searches")["images"][0]["run_id"]
+    write_photos(Path("others"), counts=(40, 30))
+    swapped = {"name": "swapped", "train_images": "others/test-images", "train_masks": "others/test-masks"}
+    swapped |= {"test_images": "photos/train-images", "test_masks": "photos/train-masks"}
+    with pytest.raises(InputError, match="was trained on test images of swapped"):
+        plan(saliency_study(models=[{"name": "spot", "from_run": run_id}], datasets=[swapped]))
 
 
 def test_a_study_still_reports_after_another_has_migrated_its_runs(project, trainings):

@@ -12,16 +12,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
-from scipy import stats
 
 import swathbench
 from swathbench.platform.home import Home
 from swathbench.platform.reports.charts import pareto_front
-from swathbench.platform.reports.published import counterpart, departures
-from swathbench.platform.reports.summary import marks
+from swathbench.platform.reports.published import _read, counterpart, departures
 from swathbench.platform.results.manifest import Manifest
 from swathbench.platform.results.store import Store
-from swathbench.platform.results.study_results import RowResults, SeedResult, StudyResults
+from swathbench.platform.results.study_results import RowResults, SeedResult
 
 from support import FIELD, PLUGINS, plan, run_here, small_scene, study
 
@@ -56,7 +54,7 @@ def report(stored, format="text", names="s", **options):
 
 def grid(markdown):
     lines = [line for line in markdown.split("## ")[1].splitlines() if line.startswith("|")]
-    return [[cell.strip(" *†") for cell in line.strip("|").split("|")] for line in lines if "--" not in line]
+    return [[cell.strip(" *†?↑") for cell in line.strip("|").split("|")] for line in lines if "--" not in line]
 
 
 def test_a_sweep_over_two_options(stored):
@@ -108,7 +106,7 @@ def test_the_page_is_self_contained_and_names_stay_text(stored):
     tags, texts, parser = [], [], HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), texts.append
     parser.feed(report(stored, "html", "odd", layout="per-class", figures=stored[0] / "figures"))
-    assert texts.count(AWKWARD) == texts.count(FORMULA) == 2
+    assert [texts.count(text) for text in (AWKWARD, f"{AWKWARD} [control]", FORMULA)] == [1, 1, 2]
     assert not {"i", "script", "link"} & {name for name, _ in tags}
     sources = [dict(attributes)["src"] for name, attributes in tags if name == "img"]
     assert [source[:15] for source in sources] == ["data:image/png;"] * 4
@@ -142,19 +140,6 @@ def test_mlflow_has_the_names_as_they_are_and_the_direct_reader_agrees_with_its_
         assert run.metrics == {name: value for name, value in theirs.metrics.items() if not name.startswith("epoch/")}
 
 
-def test_marks_follow_a_paired_t_test_with_holms_correction(stored):
-    rows = StudyResults.load(Store(Home(stored[0] / "one")), "s").rows
-    best = np.array([90, 70, 80.0])
-    gaps = [(0, 0, 0), (1, 1.01, 0.99), (2, 3.1, 4), (9, -1, 4)]
-    for row, gap in zip(rows, gaps, strict=True):
-        for run, value in zip(row.finished, best - gap, strict=True):
-            run.metrics["test/oa"] = run.metrics["test/mae"] = value
-    assert 0.025 < stats.ttest_rel(best, best - gaps[2]).pvalue < 0.05  # significant only without the correction
-    assert marks(rows, "test/oa") == ["best", None, "tied", "tied"]
-    assert marks(rows[:3], "test/oa") == ["best", None, None]
-    assert marks(rows, "test/mae")[3] == "best"
-
-
 def test_the_pareto_front():
     assert pareto_front([(3, 5), (1, 2), (2, 1), (4, 5), (1, 1), (9, 6)]) == [(1, 2), (3, 5), (9, 6)]
 
@@ -170,3 +155,12 @@ def test_published_figures_stand_only_beside_the_same_network_and_protocol(proje
     figures = [it and it.figures["test/oa"].mean for it in map(counterpart, rows)]
     assert figures == [98.62, None, 98.00, None, None, None]
     assert departures(rows[0]) == {"epochs": 3}
+
+
+def test_the_papers_misprints_are_marked():
+    marked = {(row.source[-2:].strip(), *row.misprints) for row in _read("classification") if row.misprints}
+    assert {table for table, metric in marked if metric == "test/kappa"} == {"2", "10", "13", "15"}
+    above = [row for row in _read("classification") if row.figures["test/kappa"].mean > row.figures["test/oa"].mean]
+    assert [row.misprints for row in above] == [
+        {"test/kappa": "the published kappa is above its OA, which cannot be"}
+    ] * 2

@@ -64,7 +64,7 @@ def test_users_text_stays_text(home, text):
     tokens = MarkdownIt().enable("table").parse(swathbench.report(text, "markdown"))
     inline = [child for token in tokens for child in token.children or []]
     assert {child.type for child in inline} == {"text"}
-    assert text in [child.content for child in inline]
+    assert f"{text} [control]" in [child.content for child in inline]
     (row,) = csv.DictReader(io.StringIO(swathbench.report(text, "csv")))
     assert row["label"] == (f"'{text}" if text.startswith("=") else text)
     assert json.loads(swathbench.report(text, "json"))[0]["label"] == text

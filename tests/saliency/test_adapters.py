@@ -123,7 +123,7 @@ def test_whole_set_learns_from_every_batch_before_it_predicts():
 
         def predict(self, images):
             calls.append(("predict", len(images)))
-            return images
+            return images[:, :1]
 
     logits(nn.Identity(), Diary, "whole-set", torch.zeros(9, 3, 2, 2), batch_size=8)
     assert calls == [("update", 5), ("update", 4), ("predict", 5), ("predict", 4)]

@@ -101,15 +101,17 @@ def test_a_blank_margin_does_not_hide_a_copy(originals):
 )
 def test_images_that_look_alike_are_not_paired(draw):
     rng = np.random.RandomState(1)
-    train, test = (fingerprints(draw(rng) for _ in range(COUNT)) for _ in range(2))
-    assert find_copies(train, test) == []
+    train, test = ([draw(rng) for _ in range(COUNT)] for _ in range(2))
+    identical = {at for at, image in enumerate(test) if image in train}  # without noise, some are by chance
+    assert {copy.test for copy in find_copies(fingerprints(train), fingerprints(test))} == identical
 
 
-def test_blank_tiny_and_absent_images_pair_with_nothing(originals):
+def test_a_tiny_image_pairs_only_with_itself_and_a_blank_one_with_nothing(originals):
     blank = [Image.new("L", size, tone) for size in ((1, 1), (64, 64), (5000, 2)) for tone in (0, 200)]
     odd = fingerprints([*blank, originals[0][0].resize((8, 8))])
     none = Fingerprints.from_bytes(fingerprints([]).to_bytes())
-    for train, test in ((odd, odd), (odd, originals[1]), (originals[1], odd), (none, odd), (odd, none)):
+    assert find_copies(odd, odd) == [Copy(6, 6, True)]
+    for train, test in ((odd, originals[1]), (originals[1], odd), (none, odd), (odd, none)):
         assert find_copies(train, test) == []
 
 

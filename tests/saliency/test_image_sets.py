@@ -130,7 +130,7 @@ def test_the_real_benchmarks(real_data):
     for load, train, test in ((orssd.orssd, 599, 200), (orssd.eorssd, 1399, 600)):
         images = load(real_data)
         assert (len(images.photos.train.images), len(images.test.images)) == (train, test)
-        assert "0003.jpg = 0005.jpg" in images.notes[0]
+        assert "0003.jpg = 0005.jpg" in images.dropped[0]
 
 
 def test_fetch_unpacks_the_archive(tmp_path):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -34,12 +35,14 @@ def test_a_model_is_trained_once_for_all_who_can_share_it(home, photos, training
     assert len(trainings) == 1 + 1 + 2  # ttt-rot's own model, and uda's for each test set
     assert set(frame["status"]) == {"finished"}
     assert frame["val/rotation_accuracy"].notna().sum() == 1
-    assert len(mlflow_runs()) == len(frame) == 14
+    assert len(mlflow_runs()) == len(frame) == 16
 
     s, text = scores(frame), swathbench.report("more")
     line = next(line for line in text.splitlines() if " ttt-rot " in line)
-    assert f"({s['ttt-rot', 'gaussian-noise'] - s[OWN, 'gaussian-noise']:+.4f})" in line
-    assert f"{s['ttt-rot', 'gaussian-noise'] - s['bn-stats', 'gaussian-noise']:+.4f}" in line
+    gain = float(re.findall(r"\((.*?)\)", line)[1])
+    assert gain == pytest.approx(s["ttt-rot", "gaussian-noise"] - s[OWN, "gaussian-noise"], abs=5e-5)
+    control = "bn-stats (batch_size=1, ttt-rot's model)"
+    assert f"{s['ttt-rot', 'gaussian-noise'] - s[control, 'gaussian-noise']:+.4f} [" in line
     assert "uda [transductive]" in text
     assert "ms/image" in text
     macs = scores(frame, "cost/macs")

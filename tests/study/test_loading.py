@@ -114,7 +114,7 @@ def laughs(levels, merge=False):
         (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 100}]", "expands to over"),
         ("models: &a [*a]", "holds itself"),
         ("models: " + "[" * 5000 + "]" * 5000, "nested more than"),
-        ("name: 2027-13-45", "in quotes"),
+        ("seeds: 2027-13-45", "in quotes"),
         (
             f"datasets: [x]\nmodels: [svm]\nsplits: [{{name: blocks, a: &a {{grid: {[*range(99)]}}}, b: *a, c: *a}}]",
             "limit",

@@ -1,7 +1,7 @@
 """Writing, checking and looking up plugins."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,14 +30,19 @@ def new(kind: str, name: str, flavour: str | None = None, *, folder: PathLike = 
     return scaffold(kind, name, flavour, Path(folder).expanduser())
 
 
-def check(plugin: PathLike | Callable[..., Any], *, data: PathLike | None = None) -> "list[Finding]":
-    """Runs the contract tests on a file, a registered name or a decorated class. A failure raises nothing."""
+def check(
+    plugin: PathLike | Callable[..., Any], options: Mapping[str, Any] | None = None, *, data: PathLike | None = None
+) -> "list[Finding]":
+    """Runs the contract tests on a file, a registered name or a decorated class, with `options` in place of defaults.
+
+    A failure raises nothing; see each finding's `passed`.
+    """
     from swathbench.platform.checking.suite import check_plugins
     from swathbench.platform.home import data_folder
     from swathbench.platform.training.settings import keeping_generators
 
     with keeping_generators():
-        return list(check_plugins(plugin, data_folder(data)))
+        return list(check_plugins(plugin, data_folder(data), options or {}))
 
 
 def schema(*, plugins: Iterable[PathLike] = ()) -> str:

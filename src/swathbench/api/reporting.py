@@ -59,7 +59,8 @@ def report(
         also: Further results folders or MLflow addresses in which to look for the studies.
         home: The results folder.
         tracking_uri: Another MLflow store.
-        options: The keys of a study's `report` section: `layout`, `over`, `metric`, `rows`, `prices`, `published`.
+        options: The keys of a study's `report` section: `layout`, `over`, `metric`, `against`, `rows`, `prices`,
+            `published`.
     """
     write, first = formats.writer(format), Home.choose(home, tracking_uri)
     others = (

@@ -44,7 +44,7 @@ def run(
         address: A Ray cluster to join.
         storage: A folder or bucket that every node sees, for checkpoints.
         checkpoint_every: Seconds of training between checkpoints.
-        retime: Measure latency, throughput and joules again, from the stored weights.
+        retime: Measure latency, throughput and joules again from the stored weights, and recount runs of 0.1.
         quiet: Show no progress.
         data: Where datasets are; by default `SWATHBENCH_DATA` or `~/.cache/swathbench`.
         home: The results folder; by default `SWATHBENCH_HOME` or `./swathbench-runs`.

@@ -50,17 +50,22 @@ def new(
 
 
 def check(
-    plugin: Annotated[str, typer.Argument(help="A plugin file, or a registered name.")], data: DataFolder = None
+    plugin: Annotated[str, typer.Argument(help="A plugin file, or a registered name.")],
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="OPTION=VALUE", help="Use this for an option. Repeatable.")
+    ] = None,
+    data: DataFolder = None,
 ) -> None:
     """Run the contract tests on a plugin."""
     from swathbench.platform.checking.suite import check_plugins
     from swathbench.platform.home import data_folder
+    from swathbench.platform.study.loading import parse_overrides
 
     shown, failures = None, 0
-    for finding in check_plugins(plugin, data_folder(data)):
+    for finding in check_plugins(plugin, data_folder(data), parse_overrides(assignments or [])):
         heading, shown = f"{finding.plugin}\n" * (finding.plugin != shown), finding.plugin
         emit(f"{heading}  {finding.outcome:8}{finding.check}{': ' * bool(finding.detail)}{finding.detail}\n")
-        failures += finding.outcome == "FAILED"
+        failures += not finding.passed
     if failures:
         raise typer.Exit(1)
 

@@ -21,9 +21,12 @@ def report(
     output: Output = None,
     overwrite: Overwrite = False,
     figures: Annotated[Path | None, typer.Option(help="Save the figures in this folder, as PNG and PDF.")] = None,
-    layout: Annotated[str | None, typer.Option(help="comparison, per-class, sweep, ablation or adaptation.")] = None,
+    layout: Annotated[
+        str | None, typer.Option(help="comparison, per-class, sweep, ablation, adaptation or significance.")
+    ] = None,
     over: Annotated[list[str] | None, typer.Option(help="An option to sweep. Give it once or twice.")] = None,
-    metric: Annotated[str | None, typer.Option(help="What the cells of a two-way table hold.")] = None,
+    metric: Annotated[str | None, typer.Option(help="A metric to show or test, such as val/oa.")] = None,
+    against: Annotated[str | None, typer.Option(help="Test each row against this one, with p-values.")] = None,
     rows: Annotated[
         list[str] | None, typer.Option("--row", metavar="LABEL[=NEW]", help="Show these rows, in order. Repeatable.")
     ] = None,
@@ -42,6 +45,7 @@ def report(
     if chosen.casefold() == "parquet" and not output and sys.stdout.isatty():
         raise InputError("Parquet is not text. Name a file with -o.")
     given = {"layout": layout, "over": over, "metric": metric, "rows": rows, "prices": prices, "published": published}
+    given["against"] = against
     options: dict[str, Any] = {name: value for name, value in given.items() if value not in (None, [])}
     places: dict[str, Any] = {"also": also or [], "home": home, "tracking_uri": tracking_uri}
     written = swathbench.report(names, chosen, figures=figures, overwrite=overwrite, **places, **options)

@@ -23,7 +23,9 @@ def run(
     in_process: Annotated[bool, typer.Option("--in-process", help="Use no Ray, for a debugger.")] = False,
     storage: Storage = None,
     checkpoint_every: Annotated[float, typer.Option(min=0, help="Seconds of training between checkpoints.")] = 60,
-    retime: Annotated[bool, typer.Option("--retime", help="Time the stored models again, on this hardware.")] = False,
+    retime: Annotated[
+        bool, typer.Option("--retime", help="Time the stored models again, and recount those of 0.1.")
+    ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
     data: DataFolder = None,
     home: HomeFolder = None,

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from sklearn.neighbors import KNeighborsClassifier
 
 
-@model("position", version=1, inputs="positions")
+@model("position", version=1, inputs="positions", control=True)
 def position() -> "KNeighborsClassifier":
     """Control: the nearest training pixel's label, with no spectra."""
     from sklearn.neighbors import KNeighborsClassifier  # here, because every command loads this file

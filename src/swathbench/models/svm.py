@@ -15,7 +15,7 @@ def svm(
     C: Annotated[float, Field(gt=0)] = 100.0,
     gamma: Annotated[float, Field(gt=0)] | Literal["scale"] = "scale",
 ) -> "SVC":
-    """Control: an RBF support vector machine on spectra alone.
+    """An RBF support vector machine on spectra alone.
 
     Args:
         C: The cost of a misclassified training pixel.

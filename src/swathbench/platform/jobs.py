@@ -90,9 +90,10 @@ class Job:
         adapter: What adapts the model at test time.
         training: What an adapter adds to the model and its loss.
         transductive: That training is given the test images.
-        source: The files of a trained model to use instead of training one. A classifier's only completes its map.
+        source: The files of a trained model to use instead of training one. A classifier's only completes its run.
         timing: Only measure what that model costs to run.
-        wanted: For a search trial, the metrics that it is judged by. It skips costly ones that are not.
+        wanted: For a search trial, the metrics that it is judged by. It skips costly ones that are not. For a run
+            that is completed, `map`, `cost/` or both.
     """
 
     task: str

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from itertools import groupby
 from typing import Any, Literal, Self
 
@@ -10,19 +11,35 @@ from rich.cells import cell_len
 from swathbench.platform.options import spell
 from swathbench.platform.text import latex_text, markdown_text, one_line
 
-Mark = Literal["best", "tied"]
+Mark = Literal["best", "tied", "better", "untested"]
+"""How a score stands to the best of its column. One that is significantly worse has none."""
+
+MARK_SIGNS: dict[Mark, str] = {"best": "*", "tied": "†", "better": "↑", "untested": "?"}
+
+
+class Sign(StrEnum):
+    """What a figure's text carries to say how far it can be trusted."""
+
+    LOWER_BOUND = "≥"
+    UNSTEADY = "~"
+    SHARED = "§"
+    MIXED = "‡"
 
 
 class Cell(str):
-    """A figure that may be the best of its column or not to be told from it, and a remark that follows it."""
+    """A figure with its mark, a remark that follows it, the signs in its text and, for a cost, its metric."""
 
     mark: Mark | None
     remark: str
+    signs: Sequence[Sign]
+    metric: str
 
-    def __new__(cls, text: str, mark: Mark | None = None, remark: str = "") -> Self:
+    def __new__(
+        cls, text: str, mark: Mark | None = None, remark: str = "", signs: Sequence[Sign] = (), metric: str = ""
+    ) -> Self:
         """Makes one."""
         cell = super().__new__(cls, text)
-        cell.mark, cell.remark = mark, remark
+        cell.mark, cell.remark, cell.signs, cell.metric = mark, remark, signs, metric
         return cell
 
 
@@ -49,7 +66,7 @@ def plain_table(table: Table) -> str:
 
 def markdown_grid(table: Table) -> str:
     """The header and rows as a Markdown table."""
-    lines = [[decorated(cell, markdown_text, "**{}**", "{}†") for cell in row] for row in (table.header, *table.rows)]
+    lines = [[decorated(cell, markdown_text, "**{}**") for cell in row] for row in (table.header, *table.rows)]
     header, *rows = aligned(lines, table.text_columns)
     rule = ["-" * max(2, cell_len(cell) - 1) + "-:"[at >= table.text_columns] for at, cell in enumerate(header)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
@@ -58,7 +75,7 @@ def markdown_grid(table: Table) -> str:
 def latex_grid(table: Table) -> str:
     """The header and rows as a booktabs `tabular`."""
     header, *rows = (
-        " & ".join(decorated(cell, latex_text, r"\textbf{{{}}}", r"{}$^\dagger$") for cell in row) + r" \\"
+        " & ".join(decorated(cell, latex_text, r"\textbf{{{}}}") for cell in row) + r" \\"
         for row in (table.header, *table.rows)
     )
     alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
@@ -69,19 +86,25 @@ def latex_grid(table: Table) -> str:
 def _starred(column: Sequence[str]) -> list[str]:
     """Leaves room for marks and remarks in every cell, so that digits stay in line."""
     room = " " * any(getattr(cell, "mark", None) for cell in column)
-    remarks = [getattr(cell, "remark", "") for cell in column]
+    remarks = [f" {cell.remark}" if isinstance(cell, Cell) and cell.remark else "" for cell in column]
     widest = max(map(len, remarks))
-    signs = [{"best": "*", "tied": "†"}.get(getattr(cell, "mark", ""), room) for cell in column]
+    signs = [MARK_SIGNS[cell.mark] if isinstance(cell, Cell) and cell.mark else room for cell in column]
     cells = [
         one_line(cell) + sign + remark.rjust(widest) for cell, sign, remark in zip(column, signs, remarks, strict=True)
     ]
     return [one_line(column[0]), *cells[1:]]
 
 
-def decorated(cell: str, escape: Callable[[str], str], best: str, tied: str) -> str:
-    """Escapes a cell, and puts it in the template of its mark."""
-    template = {"best": best, "tied": tied}.get(getattr(cell, "mark", ""), "{}")
-    return " ".join(filter(None, (template.format(escape(cell)), escape(getattr(cell, "remark", "")))))
+def decorated(cell: str, escape: Callable[[str], str], bold: str) -> str:
+    """Escapes a cell and adds its mark. The best goes in the template `bold`."""
+    if not isinstance(cell, Cell):
+        return escape(cell)
+    text = (
+        bold.format(escape(cell))
+        if cell.mark == "best"
+        else escape(cell + MARK_SIGNS[cell.mark] if cell.mark else cell)
+    )
+    return f"{text} {escape(cell.remark)}" if cell.remark else text
 
 
 def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> list[list[str]]:

@@ -29,6 +29,8 @@ class Plugin:
     """None if it was defined in a script or a notebook."""
     version: int | None = None
     """Stands for its code in a run's identity. Without one, the code is hashed."""
+    control: bool = False
+    """It shows what can be had without the thing that is tested, so it is never marked as the best."""
     preloaded: frozenset[str] = field(default=frozenset(), repr=False)
     """The modules that the program had imported before the registry looked for this plugin."""
 
@@ -95,6 +97,7 @@ def model(
     variants: Mapping[str, Mapping[str, Any]] | None = None,
     inputs: Literal["spectra", "positions"] = "spectra",
     reconstruction: bool = False,
+    control: bool = False,
     task: str = "classification",
     version: int | None = None,
 ) -> Callable[[Factory], Factory]:
@@ -110,6 +113,7 @@ def model(
         variants: Further names, each with the defaults that it changes.
         inputs: What an estimator is given: each pixel's spectrum, or only its row and column.
         reconstruction: The model was rebuilt without its source, which is then said wherever it is shown.
+        control: Tables flag it as a control, and never mark it as the best.
         task: `classification` or `saliency`.
         version: Stands in a run's identity in place of a hash of the code. Raise it whenever results would change.
     """
@@ -118,6 +122,7 @@ def model(
         base = ModelPlugin(
             **_described(name, factory, reconstruction),
             version=version,
+            control=control,
             task=task,
             network=_builds_network(factory),
             inputs=inputs,
@@ -176,6 +181,7 @@ def adapter(
     space: Mapping[str, Any] | None = None,
     training: Callable[..., Any] | None = None,
     transductive: bool = False,
+    control: bool = False,
     version: int | None = None,
 ) -> Callable[[Factory], Factory]:
     """Registers a subclass of `Adapter`. Its typed arguments after `model` are its options.
@@ -187,6 +193,7 @@ def adapter(
         training: An `nn.Module` that the method needs trained with the model; see `Adapter`. The method then gets a
             source model of its own.
         transductive: That training is given the unlabelled test images, so it is repeated for each test set.
+        control: Tables flag it as a control, and never mark it as the best.
         version: Stands in a run's identity in place of a hash of the code. Raise it whenever results would change.
     """
 
@@ -197,6 +204,7 @@ def adapter(
             AdapterPlugin(
                 **_described(name, factory),
                 version=version,
+                control=control,
                 defaults=dict(recipe or {}),
                 space=dict(space or {}),
                 training=training,

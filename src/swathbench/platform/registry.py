@@ -30,6 +30,8 @@ class Registry:
         """Why each installed module that could not be imported failed."""
         installed = [entry_point.module for entry_point in entry_points(group=ENTRY_POINT_GROUP)]
         sources = dict.fromkeys(it.expanduser().resolve() if isinstance(it, Path) else it for it in sources)
+        self.registered_by: dict[Path, list[Plugin]] = {}
+        """What each plugin file defines, decorates or imports."""
         self._given = [source for source in sources if not isinstance(source, Path)]
         with reloading_edited_helpers({module.partition(".")[0] for module in installed}):
             self._preloaded = frozenset(sys.modules)
@@ -86,7 +88,8 @@ class Registry:
             lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
             place = f"{file}, line {lines[-1]}" if lines else file
             raise InputError(f"plugin file {place}: {type(error).__name__}: {error}") from None
-        if not self._add(vars(module).values()):
+        self.registered_by[file] = self._add(vars(module).values())
+        if not self.registered_by[file]:
             raise InputError(f"plugin file {file} registers nothing. Decorate a class with @swathbench.model('name').")
 
     def _add(self, values: Iterable[object]) -> list[Plugin]:

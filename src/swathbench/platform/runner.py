@@ -5,7 +5,9 @@ from bdb import BdbQuit
 from contextlib import ExitStack
 from dataclasses import replace
 
+from swathbench.platform.cost.contention import Contention
 from swathbench.platform.jobs import Job, Result, Steps, importable
+from swathbench.platform.results.records import Tag
 from swathbench.platform.tasks import task_named
 from swathbench.platform.training.device import Device, LowPrecisionError
 from swathbench.platform.training.loop import seed_everything
@@ -38,7 +40,13 @@ def run_steps(job: Job, threads: int, gpu: bool, team: Team = ALONE, shared: boo
 def _attempt(job: Job, device: Device) -> Steps[Result]:
     seed_everything(job.seed)
     task = task_named(job.task)
-    return Result(task.time(job, device)) if job.timing else (yield from task.run(job, device))
+    if job.timing:
+        return Result(task.time(job, device))
+    contention = Contention() if job.wanted is None else None
+    result = yield from task.run(job, device)
+    if contention and contention.is_high:
+        result.tags[Tag.DISTURBED] = "true"
+    return result
 
 
 def run_job(job: Job, threads: int, gpu: bool, team: Team = ALONE) -> Result:

@@ -71,6 +71,10 @@ class Condition(Protocol):
     def class_names(self) -> Mapping[int, str]:
         """The names that classes have been given, by code."""
 
+    @property
+    def counts(self) -> Mapping[str, int]:
+        """How many samples `train`, `val` and `test` have, if that is known before a seed is drawn."""
+
     def ceilings(self) -> Mapping[str, "Ceiling"]:
         """The model options that this condition limits."""
 

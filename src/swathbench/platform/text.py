@@ -19,6 +19,10 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         "±": r"$\pm$",
         "µ": r"$\mu$",
+        "†": r"$^\dagger$",
+        "‡": r"$^\ddagger$",
+        "↑": r"$\uparrow$",
+        "≥": r"$\geq$",
         "✓": r"$\checkmark$",
     }
 )

@@ -10,10 +10,11 @@ from swathbench.platform.layout import assignments
 from swathbench.platform.recent import Recent
 from swathbench.platform.results.manifest import Manifest
 from swathbench.platform.results.outbox import Outbox
-from swathbench.platform.results.recording import amendment, error_line, run_record, timing_record
+from swathbench.platform.results.recording import amendment, completion_record, error_line, run_record, timing_record
 from swathbench.platform.results.records import Tag, now
-from swathbench.platform.results.run_files import DamagedError, sizes_tag
+from swathbench.platform.results.run_files import DamagedError
 from swathbench.platform.results.store import Store
+from swathbench.platform.results.training_images import fingerprint_files
 from swathbench.platform.storage import Folder
 from swathbench.platform.study.plan import Run, identity
 from swathbench.platform.tasks import task_named
@@ -38,7 +39,7 @@ class Agenda:
         self._workspace = store.home.workspace(backlog.plan.study.name)
         self._models = Recent[dict[str, bytes]](_KEPT_MODEL_BYTES, lambda files: sum(map(len, files.values())))
         self._untimed: deque[list[Finished]] | None = None
-        self._unmapped: deque[Finished] = deque()
+        self._incomplete: deque[Finished] = deque()
         self.has_gpus = False
         self._checkpoints, self._progress = checkpoints, progress
         self._out: set[Ticket] = set()
@@ -56,7 +57,7 @@ class Agenda:
     @property
     def finished(self) -> bool:
         """Whether nothing is left to start or under way."""
-        return not self._out and not self._backlog.size and not self._to_time() and not self._unmapped
+        return not self._out and not self._backlog.size and not self._to_time() and not self._incomplete
 
     @property
     def has_deadlines(self) -> bool:
@@ -86,11 +87,12 @@ class Agenda:
         elif waiting := next((self._backlog.runs[kind] for kind in kinds if self._backlog.runs[kind]), None):
             run = waiting.popleft()
             ticket = Ticket(run, f"{run.row.title} · seed {run.seed}")
-        elif self._unmapped:
-            if self._unmapped[0].run.row.model.plugin.network not in kinds:
+        elif self._incomplete:
+            if self._incomplete[0].run.row.model.plugin.network not in kinds:
                 return None
-            run = (mapped := self._unmapped.popleft()).run
-            ticket = Ticket(run, f"{run.row.title} · seed {run.seed} · map", mapped=mapped)
+            completed = self._incomplete.popleft()
+            run, what = completed.run, "map" if "map" in self._backlog.lacks(completed) else "counts"
+            ticket = Ticket(run, f"{run.row.title} · seed {run.seed} · {what}", completed=completed)
         elif untimed and self._may_time(untimed[0][0].run.row.model.plugin.network, kinds):
             group = untimed.popleft()
             ticket = Ticket(group[0].run, f"{group[0].run.row.title} · timing", timed=group)
@@ -100,11 +102,11 @@ class Agenda:
         return ticket
 
     def _to_time(self) -> deque[list[Finished]]:
-        """Work on stored models comes last: first their maps, then timing, when nothing else competes for a device."""
+        """Work on stored models comes last: their maps and counts, then timing, when nothing else wants a device."""
         if self._untimed is None and not self._out and not self._backlog.size:
-            self._untimed, self._unmapped = deque(self._backlog.untimed()), deque(self._backlog.unmapped())
-            if self._unmapped:
-                self._progress.say(f"Mapping the whole scene for {len(self._unmapped)} runs, from their stored models.")
+            self._untimed, self._incomplete = deque(self._backlog.untimed()), deque(self._backlog.incomplete())
+            if self._incomplete:
+                self._progress.say(f"Completing the maps or counts of {len(self._incomplete)} runs, from their models.")
             if self._untimed:
                 self._progress.say(f"Timing {len(self._untimed)} trained configurations, each with a device to itself.")
         return self._untimed or deque()
@@ -136,7 +138,8 @@ class Agenda:
         job = ticket.run.job(replace(self._checkpoints, name=_checkpoint_name(ticket.run)))
         run_id, wanted = self.source_id(ticket), tuple(ticket.search.spec.settings.metrics) if ticket.search else None
         source = self._models.get(run_id, lambda: self._store.model(run_id)) if run_id else None
-        if ticket.mapped and run_id and source:
+        if ticket.completed and run_id and source:
+            wanted = self._backlog.lacks(ticket.completed)
             source = source | self._store.files.read(self._store.run(run_id), "map.npy")
         return replace(job, source=source, timing=bool(ticket.timed), wanted=wanted)
 
@@ -202,11 +205,11 @@ class Agenda:
     def _amend(self, ticket: Ticket, result: Result) -> None:
         if result.error:
             warn(f"{ticket.title}: FAILED: {error_line(result.error)}")
-        elif ticket.mapped:
-            files = {name: content for name, content in result.artifacts.items() if name.startswith("map.")}
-            tags = {Tag.MAP_FILES: sizes_tag(files)}
-            self._outbox.post(amendment(ticket.title, dict.fromkeys(self._run_ids(ticket.amended), tags)), files)
+        elif ticket.completed:
+            self._outbox.post(*completion_record(self._run_ids(ticket.amended), result, ticket.title))
         else:
+            if result.metrics["timing/unsteady"]:
+                self._progress.say(f"{ticket.title}: the machine was not steady, so the next `run` times it again.")
             self._outbox.post(timing_record(self._run_ids(ticket.amended), result, self._backlog.retime))
         self._out.remove(ticket)
         self._progress.dropped(ticket)
@@ -265,7 +268,8 @@ class Agenda:
                 verdict = f"the winner is {assignments(outcome.winner.chosen)}" if outcome.winner else "no winner"
                 self._progress.say(f"{search.spec.title}: {verdict}.")
         if (manifest := Manifest.of(self._backlog.plan, self._backlog.outcomes)) != self._manifest:
-            self._outbox.post(*manifest.record())
+            record, files = manifest.record()
+            self._outbox.post(record, files | fingerprint_files(self._backlog.plan, self._manifest))
             self._manifest = manifest
 
     def _warn_once(self, message: str) -> None:

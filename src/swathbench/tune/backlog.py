@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from swathbench.platform.home import Workspace
+from swathbench.platform.results.figures import is_outdated
 from swathbench.platform.results.manifest import SearchOutcome
 from swathbench.platform.results.records import Tag, now
 from swathbench.platform.results.store import Store
@@ -15,13 +16,17 @@ from swathbench.tune.search import Search, seconds_spent
 
 @dataclass(frozen=True)
 class Finished:
-    """A final run that has a result: in the store under a run id, or on its way there under a record id."""
+    """A final run that has a result: in the store under a run id, or on its way there under a record id.
+
+    It is `timed` once it has a steady timing, and `outdated` if its counts and leakage are those of format 1.
+    """
 
     run: Run
     id: str
     stored: bool
     has_whole_map: bool
     timed: bool = False
+    outdated: bool = False
 
 
 class Backlog:
@@ -64,15 +69,23 @@ class Backlog:
         return [run for runs in (*self.runs.values(), *self._blocked.values()) for run in runs]
 
     def untimed(self) -> list[list[Finished]]:
-        """The finished runs of each configuration that has some without latency and throughput."""
+        """The finished runs of each configuration that has some without a steady latency and throughput."""
         groups: dict[tuple[Row, str], list[Finished]] = defaultdict(list)
         for finished in self.finished.values():
             groups[finished.run.row.twin, repr(finished.run.chosen)].append(finished)
         return [group for group in groups.values() if self.retime or not all(it.timed for it in group)]
 
-    def unmapped(self) -> list[Finished]:
-        """The finished runs that are to map the whole scene, and were made to map less."""
-        return [it for request, it in self.finished.items() if request in self._whole_maps and not it.has_whole_map]
+    def incomplete(self) -> list[Finished]:
+        """The finished runs that lack something which their stored models can give."""
+        return [finished for finished in self.finished.values() if self.lacks(finished)]
+
+    def lacks(self, finished: Finished) -> tuple[str, ...]:
+        """`map` for a run that is to map the whole scene and mapped less, and `cost/` for one to be counted again."""
+        lacking = {
+            "map": finished.run.request in self._whole_maps and not finished.has_whole_map,
+            "cost/": self.retime and finished.outdated,
+        }
+        return tuple(name for name, is_lacking in lacking.items() if is_lacking)
 
     @property
     def is_out_of_time(self) -> bool:
@@ -126,7 +139,8 @@ class Backlog:
             self._seen.add(run.request)
             if stored := self.reuse and self.reuse.run(run):
                 mapped = stored.params.get("map") == "scene" or Tag.MAP_FILES in stored.tags
-                self.finished[run.request] = Finished(run, stored.run_id, True, mapped, Tag.TIMED_ON in stored.tags)
+                timed = Tag.TIMED_ON in stored.tags and not stored.metrics.get("timing/unsteady")
+                self.finished[run.request] = Finished(run, stored.run_id, True, mapped, timed, is_outdated(stored))
                 self.reused += 1
             elif not run.source or run.source.request in self.finished:
                 self.runs[run.row.model.plugin.network].append(run)

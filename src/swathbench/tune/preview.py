@@ -8,6 +8,7 @@ from swathbench.platform.layout import Table, number_list
 from swathbench.platform.options import spell
 from swathbench.platform.results.connection import is_missing
 from swathbench.platform.results.naming import stored_manifest
+from swathbench.platform.results.protocol_changes import protocol_changes
 from swathbench.platform.results.store import Store
 from swathbench.platform.study.plan import Plan, Row
 from swathbench.platform.tasks import task_named
@@ -17,8 +18,8 @@ from swathbench.tune.session import draw_splits
 
 def preview(plan: Plan, home: Home) -> Table:
     """Lists each row with the seeds and trials that it lacks."""
-    if store := None if is_missing(home) else Store(home):
-        stored_manifest(store, plan)
+    store = None if is_missing(home) else Store(home)
+    stored = stored_manifest(store, plan) if store else None
     backlog = Backlog(plan, store, home.workspace(plan.study.name))
     for warning in (*plan.warnings, *(backlog.reuse.damaged if backlog.reuse else ())):
         warn(warning)
@@ -43,8 +44,8 @@ def preview(plan: Plan, home: Home) -> Table:
         for row in plan.rows
     ]
     work = f"{sum(map(len, seeds.values())):,} runs" + (f" and {trials.total():,} trials" if plan.searches else "")
-    if unmapped := backlog.unmapped():
-        work += f" and {len(unmapped):,} maps"
+    if incomplete := backlog.incomplete():
+        work += f" and {len(incomplete):,} maps"
     title = f"{plan.study.name}: {work} to do; {backlog.reused:,} already done."
     columns = 5 if plan.searches else 4
     header = [
@@ -54,7 +55,8 @@ def preview(plan: Plan, home: Home) -> Table:
         "Seeds to run",
         "Search",
     ][:columns]
-    return Table(title, header, [row[:columns] for row in cells], text_columns=columns)
+    changes = protocol_changes(plan, stored)
+    return Table(title, header, [row[:columns] for row in cells], notes=changes, text_columns=columns)
 
 
 def _searched(row: Row, trials: int) -> str:

@@ -11,6 +11,7 @@ from swathbench.platform.results.lease import only_driver
 from swathbench.platform.results.manifest import Manifest
 from swathbench.platform.results.naming import stored_manifest
 from swathbench.platform.results.outbox import Outbox
+from swathbench.platform.results.protocol_changes import protocol_changes
 from swathbench.platform.results.store import Store
 from swathbench.platform.storage import Folder
 from swathbench.platform.study.plan import Plan
@@ -33,7 +34,7 @@ class Execution:
         in_process: Use no Ray at all.
         storage: A folder or bucket that every node sees, for checkpoints.
         checkpoint_every: Seconds of training between checkpoints.
-        retime: Measure latency, throughput and joules again, from the stored weights.
+        retime: Measure latency, throughput and joules again from the stored weights, and recount runs of format 1.
     """
 
     address: str | None = None
@@ -59,7 +60,7 @@ def run_plan(plan: Plan, home: Home, execution: Execution, progress: Progress) -
         outbox = stack.enter_context(closing(Outbox(store, experiment, workspace.outbox, progress.say)))
         outbox.flush()  # what an earlier run finished but could not upload
         stored = stored_manifest(store, plan)
-        for warning in plan.warnings:
+        for warning in (*plan.warnings, *protocol_changes(plan, stored)):
             warn(warning)
         backlog = Backlog(plan, store, workspace, execution.retime)
         place = workspace.checkpoint_place(execution.storage)
@@ -94,10 +95,11 @@ def _work_through(
     progress: Progress,
 ) -> None:
     plan = backlog.plan
-    if not backlog.size and not backlog.untimed() and not backlog.unmapped():
-        agenda.begin(stored)
+    if not backlog.size:
         progress.say(f"{plan.study.name}: all {backlog.reused} runs are already done.")
-        return
+        if not backlog.untimed() and not backlog.incomplete():
+            agenda.begin(stored)
+            return
     draw_splits(backlog)
     try:
         Folder(checkpoints.folder).create()

@@ -12,7 +12,7 @@ from swathbench.tune.trial import Trial
 
 @dataclass(eq=False)
 class Ticket:
-    """A final run, a search trial, the timing of some finished runs, or the rest of a finished run's map.
+    """A final run, a search trial, the timing of some finished runs, or what a finished run lacks.
 
     Attributes:
         run: What is trained, or whose stored model is used.
@@ -20,7 +20,7 @@ class Ticket:
         search: The search that it is a trial of.
         trial: That trial.
         timed: The runs that get its timing.
-        mapped: The run whose map it extends.
+        completed: The run that it adds the rest of a map, or new counts, to.
         start: When it first began, in milliseconds since 1970.
         clock: Times the attempt that is under way.
         epochs: Those of that attempt.
@@ -34,7 +34,7 @@ class Ticket:
     search: Search | None = None
     trial: Trial | None = None
     timed: list[Finished] | None = None
-    mapped: Finished | None = None
+    completed: Finished | None = None
     start: int | None = None
     clock: Clock | None = None
     epochs: list[Epoch] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Ticket:
     @property
     def amended(self) -> list[Finished]:
         """The finished runs that it adds to, if it is not a run of its own."""
-        return [self.mapped] if self.mapped else self.timed or []
+        return [self.completed] if self.completed else self.timed or []
 
     @property
     def pauses(self) -> frozenset[int]:

@@ -1,6 +1,7 @@
 """What adapters do with batch normalisation."""
 
 from collections.abc import Callable
+from weakref import WeakMethod
 
 import torch
 from torch import Tensor, nn
@@ -26,10 +27,13 @@ def use_batch_statistics(model: nn.Module) -> None:
 
 
 def watch_statistics(model: nn.Module, seen: Callable[[_BatchNorm, Tensor, Tensor], None]) -> None:
-    """Before each layer normalises by its stored statistics, gives `seen` the batch's mean and variance."""
+    """Before each layer normalises by its stored statistics, gives an adapter's method those of the batch."""
+    # A hook that held the adapter would keep each episode's copy of the model alive until the next collection.
+    method = WeakMethod(seen)
 
     def measure(norm: _BatchNorm, inputs: tuple[Tensor]) -> None:
-        if inputs[0][:, 0].numel() > 1:
+        seen = method()
+        if seen and inputs[0][:, 0].numel() > 1:
             # Several times as fast as var_mean on channels-last tensors.
             seen(norm, *torch.batch_norm_update_stats(inputs[0].float(), None, None, 0.0))
 

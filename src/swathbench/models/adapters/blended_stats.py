@@ -5,18 +5,17 @@ image's own follows what they do not. A layer whose statistics have hardly moved
 clean images. Mirrored and turned views of the image steady all this, and their logits are averaged.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from swathbench.models.adapters._norms import NormAdapter, encoder_or_all, watch_statistics
+from swathbench.models.adapters._views import ViewCount, mean_over_views
 from swathbench.platform.plugins import adapter
 
 Share = Annotated[float, Field(ge=0, le=1)]
-_VIEWS = (((), 0), ((3,), 1), ((), 2), ((3,), 3), ((), 1), ((3,), 0), ((), 3), ((3,), 2))
-"""The axes to mirror, and the quarter turns that follow."""
 
 
 @adapter(
@@ -50,11 +49,11 @@ class BlendedStatistics(NormAdapter):
         own: Share = 0.53,
         prior: Annotated[float, Field(ge=0)] = 2.65,
         tolerance: Annotated[float, Field(ge=0)] = 0.3,
-        views: Literal[1, 2, 4, 8] = 4,
+        views: ViewCount = 4,
         encoder_only: bool = True,
     ) -> None:
         super().__init__(model)
-        self._momentum, self._own, self._views = momentum, own, _VIEWS[:views]
+        self._momentum, self._own, self._views = momentum, own, views
         self._prior, self._seen, self._share = prior, 0, 0.0
         self._tolerance = tolerance
         self._kept: dict[nn.Module, Tensor] = {}
@@ -70,12 +69,7 @@ class BlendedStatistics(NormAdapter):
 
     def predict(self, images: Tensor) -> Tensor:
         """See `Adapter`."""
-        views = [images.flip(mirror).rot90(quarters, (2, 3)) for mirror, quarters in self._views]
-        logits = super().predict(torch.cat(views).contiguous(memory_format=torch.channels_last)).chunk(len(views))
-        upright = [
-            it.rot90(-quarters, (2, 3)).flip(mirror) for it, (mirror, quarters) in zip(logits, self._views, strict=True)
-        ]
-        return torch.stack(upright).mean(0)
+        return mean_over_views(super().predict, images, self._views)
 
     def _blend(self, norm: Any, mean: Tensor, variance: Tensor) -> None:
         if norm not in self._kept:

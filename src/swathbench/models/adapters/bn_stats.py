@@ -6,7 +6,7 @@ from swathbench.models.adapters._norms import NormAdapter, use_batch_statistics
 from swathbench.platform.plugins import adapter
 
 
-@adapter("bn-stats", version=1, space={"batch_size": {"choice": [1, 2, 4, 8, 16]}})
+@adapter("bn-stats", version=1, control=True, space={"batch_size": {"choice": [1, 2, 4, 8, 16]}})
 class BatchStatistics(NormAdapter):
     """Control: each batch's own normalisation statistics. What a method gains beyond this, it has learnt."""
 

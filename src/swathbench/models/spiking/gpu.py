@@ -14,8 +14,8 @@ from swathbench.models.spiking.dynamics import Neuron, Readout, constants
 from swathbench.models.spiking.surrogates import Gate
 
 DTYPES = (torch.float32, torch.bfloat16, torch.float16)
-MOST_INPUTS = 256
-"""Of a fused 1×1 convolution, whose weights must fit beside the potentials."""
+MOST_INPUT_BYTES = 512
+"""Of a row of a fused 1×1 convolution. With more, its tiles pass the 99 KiB of shared memory that most cards have."""
 
 _TILE = 1024
 _PRODUCT_TILE = (64, 64)
@@ -84,6 +84,9 @@ class _Stage(torch.autograd.Function):
         out = source.new_empty(1 if fusion.readout == "rate" else steps, out_rows, channels)
         tile_rows, columns = _tile(channels, fusion) if weight is None else _PRODUCT_TILE
         tiles = cdiv(out_rows * (4 if fusion.readout == "pooled" else 1), tile_rows) * cdiv(channels, columns)
+        padded_inputs = 0 if weight is None else max(16, next_power_of_2(inputs))
+        # Each stage of the pipeline keeps a tile of inputs in shared memory.
+        stages = 3 if padded_inputs * source.element_size() < MOST_INPUT_BYTES else 2
         for branch in range(fusion.branches):
             own = [
                 it if it is None else it[..., branch * channels :]
@@ -96,7 +99,7 @@ class _Stage(torch.autograd.Function):
                 rows, channels, inputs, source.shape[2], total, height, width, steps,
                 fusion.norm.eps if fusion.norm else 0.0, *constants(fusion.neuron, np.float32)[:6],
                 CONSTANT=len(source) < steps, TO_REST=fusion.neuron.reset == "rest", READOUT=fusion.readout,
-                ROWS=tile_rows, COLUMNS=columns, INPUTS=0 if weight is None else max(16, next_power_of_2(inputs)),
+                ROWS=tile_rows, COLUMNS=columns, INPUTS=padded_inputs, num_stages=stages,
                 num_warps=4 if weight is None else _PRODUCT_WARPS, enable_fp_fusion=False,
             )  # fmt: skip
         kept_source = source if weight is not None or fusion.norm else None

@@ -92,7 +92,8 @@ class Stage(nn.Module):
         ):
             return None
         pointwise = (conv.kernel_size, conv.stride, conv.padding) == ((1, 1), (1, 1), (0, 0))
-        fits = conv.weight.shape[1] <= gpu.MOST_INPUTS and inputs.shape[1] == conv.in_channels
+        dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else inputs.dtype
+        fits = conv.weight.shape[1] * dtype.itemsize <= gpu.MOST_INPUT_BYTES and inputs.shape[1] == conv.in_channels
         return conv.weight.flatten(1) if pointwise and fits else None
 
     def _fused(self, gpu: Any, source: Tensor, weight: Tensor | None, norm: Any, shortcut: Tensor | None) -> Tensor:

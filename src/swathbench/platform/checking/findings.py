@@ -14,17 +14,26 @@ class BrokenContractError(Exception):
 
 
 class NotApplicableError(Exception):
-    """A check cannot be made. The message says why."""
+    """A check does not apply to this kind of plugin. The message says why."""
+
+
+class NotRunError(Exception):
+    """A check could not run the plugin's own code. The message says why, and what would let it."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """The outcome of one check on one plugin."""
+    """The outcome of one check on one plugin. One that was `skipped` left code untried; `n/a` had none to try."""
 
     plugin: str
     check: str
-    outcome: Literal["ok", "FAILED", "skipped"]
+    outcome: Literal["ok", "FAILED", "skipped", "n/a"]
     detail: str = ""
+
+    @property
+    def passed(self) -> bool:
+        """Whether it gives no reason to doubt the plugin."""
+        return self.outcome in ("ok", "n/a")
 
 
 def findings(
@@ -34,7 +43,7 @@ def findings(
     blocked = False
     for at, (check, run) in enumerate(checks.items()):
         finding = Finding(name, check, "skipped") if blocked else _finding(name, file, check, run)
-        blocked = blocked or (at < vital and finding.outcome != "ok")
+        blocked = blocked or (at < vital and not finding.passed)
         yield finding
 
 
@@ -42,9 +51,11 @@ def _finding(name: str, file: Path | None, check: str, run: Callable[[], str | N
     try:
         return Finding(name, check, "ok", run() or "")
     except NotApplicableError as reason:
+        return Finding(name, check, "n/a", str(reason))
+    except NotRunError as reason:
         return Finding(name, check, "skipped", str(reason))
     except BrokenContractError as reason:
-        return Finding(name, check, "FAILED", str(reason))
+        return Finding(name, check, "FAILED", " ".join([str(reason), *getattr(reason, "__notes__", [])]))
     except Exception as error:
         lines = [it.lineno for it in traceback.extract_tb(error.__traceback__) if file and it.filename == str(file)]
         place = f" ({file.name}, line {lines[-1]})" if file and lines else ""

@@ -1,12 +1,13 @@
 """A model of either task with a few easy samples, behind what the checks need."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from swathbench.platform.classification.classifiers import Network, PatchProblem, Setting
 from swathbench.platform.classification.pixels import Pixels
@@ -22,6 +23,7 @@ from swathbench.platform.training.stepper import Stepper
 ENOUGH = 0.95
 _SIDE, _CLASSES, _BANDS = 32, 4, 24
 _MOST_STEPS, _MOST_SECONDS, _RATE = 400, 10, 0.003
+_SETTLING_PASSES = 100
 
 
 class Subject(Protocol):
@@ -37,6 +39,12 @@ class Subject(Protocol):
 
     def overfit(self) -> float:
         """Trains on its samples for a few seconds, and returns the share that it then gets right."""
+
+    def take_a_step(self) -> None:
+        """Trains as briefly as can be."""
+
+    def skills(self) -> tuple[float, float]:
+        """How far above chance a network is on its samples, from 0 to 1, in training mode and in evaluation mode."""
 
     def files(self) -> Mapping[str, bytes]:
         """What a run would store."""
@@ -60,6 +68,7 @@ class ClassifierSubject:
         ]
         index = np.stack(chosen, axis=1).ravel()
         self._pixels, self._job = Pixels(index, fields.flat[index]), Job("", model, options, seed, None, None)
+        self._device = device
         setting = Setting(model, options, seed, device, np.arange(_CLASSES))
         self._classifier = setting.classifier(features if "components" in options else positions(fields.shape))
         self.module: nn.Module | None = getattr(self._classifier, "module", None)
@@ -82,13 +91,24 @@ class ClassifierSubject:
         if not isinstance(classifier, Network):
             list(classifier.fit(pixels, pixels, self._job))
             return float(np.mean(classifier.predict(pixels.index) == pixels.codes))
-        problem = PatchProblem(classifier, pixels, pixels)
-        return _overfit(
-            classifier.module,
-            problem,
-            classifier.setting.device,
-            lambda out, codes: (out.argmax(1) == codes).float().mean(),
-        )
+        return _overfit(classifier.module, PatchProblem(classifier, pixels, pixels), self._device, _right_classes)
+
+    def take_a_step(self) -> None:
+        """See `Subject`."""
+        if isinstance(self._classifier, Network):
+            _stepper(self._classifier.module, PatchProblem(self._classifier, self._pixels, self._pixels), self._device)
+            self._classifier.module.eval()
+        else:
+            self.overfit()
+
+    def skills(self) -> tuple[float, float]:
+        """See `Subject`."""
+        assert isinstance(self._classifier, Network)
+
+        def skill(logits: Tensor, classes: Tensor) -> Tensor:
+            return (_CLASSES * _right_classes(logits, classes) - 1) / (_CLASSES - 1)
+
+        return _skills(self._classifier.module, PatchProblem(self._classifier, self._pixels, self._pixels), skill)
 
 
 class DetectorSubject:
@@ -105,7 +125,7 @@ class DetectorSubject:
             mask[at // 2 * side // 2 :, at % 2 * side // 2 :][: side // 2, : side // 2] = 255
         images = masks // 2 + np.random.RandomState(0).randint(100, size=(4, side, side, 3), dtype=np.uint8)
         pairs = torch.from_numpy(np.concatenate([images, masks], axis=3))
-        self.images, self.restore = pairs[..., :3], self.detector.restore
+        self.images, self.masks, self.restore = pairs[..., :3], pairs[..., 3] > 0, self.detector.restore
         self.problem = MaskProblem(self.detector, pairs[:2], None)
 
     def inputs(self, samples: list[int]) -> Tensor:
@@ -125,15 +145,60 @@ class DetectorSubject:
 
         return _overfit(self.detector.module, self.problem, self.detector.device, right)
 
+    def take_a_step(self) -> None:
+        """See `Subject`."""
+        _stepper(self.detector.module, self.problem, self.detector.device)
+        self.detector.module.eval()
+
+    def skills(self) -> tuple[float, float]:
+        """See `Subject`."""
+
+        def skill(outputs: Any, masks: Tensor) -> Tensor:
+            salient = (resized(finest(outputs), masks) > 0).float()
+            return salient[masks > 0.5].mean() - salient[masks <= 0.5].mean()
+
+        return _skills(self.detector.module, self.problem, skill)
+
     def files(self) -> Mapping[str, bytes]:
         """See `Subject`."""
         return {"weights.safetensors": to_safetensors(self.detector.module.state_dict())}
 
 
-def _overfit(module: nn.Module, problem: PatchProblem | MaskProblem, device: Device, right: Any) -> float:
+Score = Callable[[Any, Tensor], Tensor]
+
+
+def _right_classes(logits: Tensor, classes: Tensor) -> Tensor:
+    return (logits.argmax(1) == classes).float().mean()
+
+
+def _samples(problem: PatchProblem | MaskProblem) -> Tensor:
+    return torch.from_numpy(problem.samples(np.random.RandomState(0)))
+
+
+def _stepper(module: nn.Module, problem: PatchProblem | MaskProblem, device: Device) -> Stepper:
+    """Making one takes a whole training step, and undoes it."""
+    return Stepper(module, problem, _samples(problem), Recipe(optimizer="adam", lr=_RATE, weight_decay=0), device)
+
+
+def _skills(module: nn.Module, problem: PatchProblem | MaskProblem, skill: Score) -> tuple[float, float]:
+    """The stored statistics lag behind a few steps of training, so they are first let catch up."""
+    (inputs, targets), deadline = problem.batch(_samples(problem)), time.monotonic() + _MOST_SECONDS
+    for norm in module.modules():
+        if isinstance(norm, _BatchNorm):
+            norm.momentum = 0.9
+    with torch.no_grad():
+        for _ in range(_SETTLING_PASSES):
+            trained = float(skill(module.train()(inputs), targets))
+            evaluated = float(skill(module.eval()(inputs), targets))
+            if evaluated >= trained / 2 or time.monotonic() > deadline:
+                break
+    return trained, evaluated
+
+
+def _overfit(module: nn.Module, problem: PatchProblem | MaskProblem, device: Device, right: Score) -> float:
     """Judged in training mode, since a few steps leave the stored normalisation statistics far behind."""
-    samples, deadline = torch.from_numpy(problem.samples(np.random.RandomState(0))), time.monotonic() + _MOST_SECONDS
-    stepper = Stepper(module, problem, samples, Recipe(optimizer="adam", weight_decay=0), device)
+    samples, deadline = _samples(problem), time.monotonic() + _MOST_SECONDS
+    stepper = _stepper(module, problem, device)
     (inputs, targets), share = problem.batch(samples), 0.0
     try:
         for _ in range(0, _MOST_STEPS, 4):

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from swathbench.platform.classification.pixels import within
+from swathbench.platform.classification.leakage import within
 
 MOST_TRAIN, MOST_VAL = 150, 50
 """Pixels a class, as in the papers' random split."""

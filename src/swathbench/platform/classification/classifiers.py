@@ -16,7 +16,8 @@ from torch import Tensor, nn
 from swathbench.platform.classification.patches import FLIPS, Features, Patches
 from swathbench.platform.classification.pixels import Pixels
 from swathbench.platform.classification.sharing import Sharing, StartsLocally
-from swathbench.platform.cost.counting import Operations, count_operations
+from swathbench.platform.cost.counting import count_operations
+from swathbench.platform.cost.operations import Operations
 from swathbench.platform.cost.timing import Stopwatch
 from swathbench.platform.errors import InputError
 from swathbench.platform.jobs import Blueprint, Job, Result, Steps
@@ -56,14 +57,15 @@ class Classifier(Protocol):
     """A model, and the features that it currently looks at. It is never given a test label."""
 
     patches: Patches
-    batch: int
-    """How many pixels `predict` takes at a time."""
 
     def fit(self, pixels: Pixels, val: Pixels, job: Job) -> Steps[Result]:
         """Trains, and returns the cost and the epochs."""
 
     def predict(self, index: np.ndarray) -> np.ndarray:
         """Gives a class code for each flat pixel position."""
+
+    def predict_in_batches(self, index: np.ndarray, batch: int) -> np.ndarray:
+        """The same, so many at a time and with no work shared between pixels."""
 
     def operations(self, index: np.ndarray) -> Operations | None:
         """Counts the operations on some pixels, where that can be done."""
@@ -84,15 +86,15 @@ class Network:
         self.module: nn.Module = setting.build(features.shape[2]).to(self._device.torch_device).eval()
         self._check_output()
         self.batch = self._recipe.batch_size * (_GPU_INFERENCE_BATCHES if self._device.is_gpu else 1)
-        self._replayed = Replayed(self._choose, self.module) if self._device.uses_graphs(self._recipe) else None
+        self._replayed = Replayed(self.module) if self._device.uses_graphs(self._recipe) else None
 
     def fit(self, pixels: Pixels, val: Pixels, job: Job) -> Steps[Result]:
         """See `Classifier`."""
         # The validation pixels are predicted every epoch, so the batch is sized to divide them with little padding.
         self.batch = max(math.ceil(len(val) / math.ceil(len(val) / self.batch)), self.batch // 2)
         setup = Stopwatch(self._device.torch_device)
-        with setup.running():
-            self.predict(val.index[: self.batch])
+        with setup.running():  # an untrained model's outputs need not be finite
+            self._one_by_one(val.index[: self.batch], self.batch if self._device.is_gpu else min(len(val), self.batch))
         problem = PatchProblem(self, pixels, val)
         memory = job.wants("cost/memory")
         result = yield from train(self.module, problem, self._recipe, self._device, job.seed, job.checkpoint, memory)
@@ -115,22 +117,28 @@ class Network:
 
     def predict(self, index: np.ndarray) -> np.ndarray:
         """See `Classifier`."""
-        chosen = np.full(len(index), -1)
+        chosen, left = np.zeros(len(index), int), np.ones(len(index), bool)
         if not self._device.is_gpu and len(index) >= _FEWEST_TO_SHARE and isinstance(self.module, StartsLocally):
             with torch.no_grad(), self._device.autocast():
                 for places, logits in Sharing(self.module, self.patches, self.batch).logits(index):
-                    chosen[places] = logits.argmax(dim=1).numpy()
-        if len(left := np.flatnonzero(chosen < 0)):
-            chosen[left] = self._one_by_one(index[left])
-        return self.setting.classes[chosen]
+                    chosen[places], left[places] = self._choose(logits, len(places)).numpy(), False
+        if count := int(left.sum()):
+            # On a GPU batches have one size, since each new shape costs a search for convolution algorithms.
+            size = self.batch if self._device.is_gpu else math.ceil(count / math.ceil(count / self.batch))
+            chosen[left] = self._one_by_one(index[left], size)
+        return self._codes(chosen)
 
-    def _one_by_one(self, index: np.ndarray) -> np.ndarray:
-        """On a GPU batches have one size, since each new shape costs a search for convolution algorithms."""
-        size = self.batch if self._device.is_gpu else math.ceil(len(index) / math.ceil(len(index) / self.batch))
+    def predict_in_batches(self, index: np.ndarray, batch: int) -> np.ndarray:
+        """See `Classifier`."""
+        return self._codes(self._one_by_one(index, batch))
+
+    def _one_by_one(self, index: np.ndarray, size: int) -> np.ndarray:
         size = 1 if len(index) == 1 else size
         batches = torch.from_numpy(np.resize(index, (math.ceil(len(index) / size), size))).to(self._device.torch_device)
-        chosen = self._replayed.over(batches) if self._replayed and size > 1 else list(map(self._choose, batches))
-        return torch.cat(chosen)[: len(index)].cpu().numpy()
+        outputs = (
+            self._replayed.over(self._logits, batches) if self._replayed and size > 1 else map(self._logits, batches)
+        )
+        return torch.cat([self._choose(logits, size) for logits in outputs])[: len(index)].cpu().numpy()
 
     def files(self) -> dict[str, bytes]:
         """See `Classifier`."""
@@ -140,8 +148,15 @@ class Network:
         """See `Classifier`."""
         self.module.load_state_dict(safetensors.torch.load(files["weights.safetensors"]))
 
-    def _choose(self, index: Tensor) -> Tensor:
-        return self._logits(index).argmax(dim=1)
+    def _choose(self, logits: Tensor, count: int) -> Tensor:
+        """Gives −1 where the logits are not finite, since looking at them here would make a GPU wait."""
+        self._check_shape(logits, count)
+        return torch.where(logits.isfinite().all(dim=1), logits.argmax(dim=1), -1)
+
+    def _codes(self, chosen: np.ndarray) -> np.ndarray:
+        if broken := (chosen < 0).sum():
+            raise FloatingPointError(f"the logits are not finite for {broken:,} of {len(chosen):,} pixels")
+        return self.setting.classes[chosen]
 
     def _logits(self, index: Tensor) -> Tensor:
         with torch.no_grad(), self._device.autocast():
@@ -150,10 +165,13 @@ class Network:
     def _check_output(self) -> None:
         """Also gives lazy modules their weights."""
         index = torch.zeros(2, dtype=torch.long, device=self._device.torch_device)
-        logits = self._device.first_pass(lambda: self._logits(index))
-        expected = (2, len(self.setting.classes))
-        if (shape := getattr(logits, "shape", type(logits).__name__)) != expected:
-            raise ValueError(f"for 2 patches the model returned {shape}, not logits of shape {expected}")
+        self._check_shape(self._device.first_pass(lambda: self._logits(index)), 2)
+
+    def _check_shape(self, logits: object, count: int) -> None:
+        shape = tuple(logits.shape) if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
+        expected = (count, len(self.setting.classes))
+        if shape != expected:
+            raise ValueError(f"for {count} patches the model returned {shape}, not logits of shape {expected}")
 
 
 @dataclass(frozen=True)
@@ -209,8 +227,12 @@ class Estimator:
 
     def predict(self, index: np.ndarray) -> np.ndarray:
         """See `Classifier`."""
-        chunks = np.array_split(index, math.ceil(len(index) / self.batch))
-        return self._classes[np.concatenate([np.ravel(self._model.predict(self._inputs(chunk))) for chunk in chunks])]
+        return self.predict_in_batches(index, self.batch)
+
+    def predict_in_batches(self, index: np.ndarray, batch: int) -> np.ndarray:
+        """See `Classifier`."""
+        chunks = np.array_split(index, math.ceil(len(index) / batch))
+        return self._classes[np.concatenate([self._class_numbers(chunk) for chunk in chunks])]
 
     def operations(self, index: np.ndarray) -> None:
         """An estimator's arithmetic is out of PyTorch's sight."""
@@ -244,6 +266,15 @@ class Estimator:
             )
         with _found_by_name(found):
             self._model = skops.io.loads(files["estimator.skops"], trusted=types)
+
+    def _class_numbers(self, index: np.ndarray) -> np.ndarray:
+        predicted = np.asarray(self._model.predict(self._inputs(index)))
+        if predicted.shape not in ((len(index),), (len(index), 1)):
+            raise ValueError(f"for {len(index)} pixels `predict` returned shape {predicted.shape}, not a class each")
+        wrong = predicted[~np.isin(predicted, np.arange(len(self._classes)))]
+        if len(wrong):
+            raise ValueError(f"`predict` returned {wrong[0]}, not a class number from 0 to {len(self._classes) - 1}")
+        return predicted.ravel().astype(int)
 
     def _inputs(self, index: np.ndarray) -> np.ndarray:
         return self.patches.cut(torch.from_numpy(index)).flatten(1).numpy()

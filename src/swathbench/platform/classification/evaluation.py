@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from swathbench.platform.classification import artifacts
+from swathbench.platform.classification import artifacts, leakage
 from swathbench.platform.classification.classifiers import Classifier, Network, Setting
 from swathbench.platform.classification.metrics import Confusion
 from swathbench.platform.classification.patches import Features, SparseFeatures
-from swathbench.platform.classification.pixels import Split, within
+from swathbench.platform.classification.pixels import Split
 from swathbench.platform.classification.preprocessing import Projection, fitted, positions, preprocess
 from swathbench.platform.classification.scene import UNLABELLED, Imagery
 from swathbench.platform.classification.stored_model import StoredClass, classifier_files
@@ -20,7 +20,8 @@ from swathbench.platform.jobs import Job, Result, Steps
 from swathbench.platform.training.device import Device
 
 _COUNTED_PIXELS = 32
-_MOST_TIMED_PIXELS = 1024
+_TIMED_BATCHES = {"cpu": (4, 64), "cuda": (8, 512)}
+"""How many batches of how many pixels every model is timed on."""
 _LARGE_SCENE_BYTES = 64 << 20
 _SPARSE_SHARE = 0.25
 
@@ -31,7 +32,7 @@ def classify(job: Job, device: Device) -> Steps[Result]:
     split: Split = job.split
     setting, projection, classifier = _prepare(job, device)
     if job.source:
-        return _whole_map(job, classifier)
+        return _complete(job, classifier)
     result = yield from classifier.fit(split.train, split.val, job)
     # Validation is scored before any refitting, after which it would mean nothing.
     validated = device.team.from_leader(lambda: classifier.predict(split.val.index))
@@ -44,7 +45,7 @@ def classify(job: Job, device: Device) -> Steps[Result]:
 
     predicted = np.full(split.shape, UNLABELLED, np.int32)
     predicted.flat[split.val.index] = classifier.predict(split.val.index) if refitted else validated
-    counted = split.val.index[:: math.ceil(len(split.val) / _COUNTED_PIXELS)]
+    counted = _counted_pixels(split)
     operations = classifier.operations(counted) if job.wants("cost/energy", "cost/macs") else None
     result.metrics |= operations.metrics if operations else {}
     if split.test is None:
@@ -56,7 +57,7 @@ def classify(job: Job, device: Device) -> Steps[Result]:
     with clock.running():
         predicted.flat[split.test.index] = classifier.predict(split.test.index)
     confusion = Confusion.of(split.test.codes, predicted.flat[split.test.index])
-    result.metrics |= {**confusion.metrics("test"), **split.leakage, "cost/test_s": clock.seconds}
+    result.metrics |= {**confusion.metrics("test"), **split.figures(job.options), "cost/test_s": clock.seconds}
 
     mapped = imagery.valid if job.options["map"] == "scene" else split.mask("train")
     _fill(predicted, mapped, classifier)
@@ -87,21 +88,31 @@ def time_classifier(job: Job, device: Device) -> dict[str, float]:
     assert job.source
     *_, classifier = _prepare(job, device)
     classifier.restore(job.source)
-    # A GPU is kept busy only by several batches in a row.
-    count = 8 * classifier.batch if device.is_gpu else min(classifier.batch, _MOST_TIMED_PIXELS)
-    index = np.resize(job.split.val.index, count)
-    return time_inference(
-        lambda: classifier.predict(index[:1]), lambda: classifier.predict(index), count, device.torch_device
-    )
+    batches, size = _TIMED_BATCHES[device.torch_device.type]
+    index = np.resize(job.split.val.index, batches * size)
+    calls = (lambda: classifier.predict(index[:1])), (lambda: classifier.predict_in_batches(index, size))
+    return time_inference(*calls, len(index), size, device.torch_device)
 
 
-def _whole_map(job: Job, classifier: Classifier) -> Result:
-    """Extends a stored map of the labelled pixels to the scene. The pixels that were scored stay as they are."""
+def _complete(job: Job, classifier: Classifier) -> Result:
+    """Adds what a stored run lacks: the rest of the scene's map, or today's counts and leakage. No score changes."""
     assert job.source
     classifier.restore(job.source)
-    predicted = np.load(io.BytesIO(job.source["map.npy"]))
-    _fill(predicted, job.data.valid, classifier)
-    return Result(artifacts=artifacts.map_files(predicted, job.split.class_names))
+    result = Result()
+    if job.wants("map"):
+        predicted = np.load(io.BytesIO(job.source["map.npy"]))
+        _fill(predicted, job.data.valid, classifier)
+        result.artifacts |= artifacts.map_files(predicted, job.split.class_names)
+    if job.wants("cost/"):
+        result.metrics = dict.fromkeys(leakage.METRICS, math.nan) | job.split.figures(job.options)
+        if operations := classifier.operations(_counted_pixels(job.split)):
+            result.metrics |= operations.metrics
+            result.artifacts |= operations.files
+    return result
+
+
+def _counted_pixels(split: Split) -> np.ndarray:
+    return split.val.index[:: math.ceil(len(split.val) / _COUNTED_PIXELS)]
 
 
 def _fill(predicted: np.ndarray, wanted: np.ndarray, classifier: Classifier) -> None:
@@ -125,9 +136,13 @@ def _prepare(job: Job, device: Device) -> tuple[Setting, Projection | None, Clas
 def _needed_pixels(job: Job) -> np.ndarray | None:
     """Marks the pixels that a job's patches reach, where those are a small part of a large scene."""
     split: Split = job.split
-    maps_scene = split.test is not None and not job.timing and (job.source or job.options["map"] == "scene")
+    maps_scene = (
+        split.test is not None
+        and not job.timing
+        and (job.wants("map") if job.source else job.options["map"] == "scene")
+    )
     if maps_scene or job.data.values.size * np.float32().itemsize < _LARGE_SCENE_BYTES:
         return None
     centres = np.logical_or.reduce([split.mask(part) for part in split.parts])
-    needed = within(centres, job.options.get("patch", 1) // 2)
+    needed = leakage.within(centres, job.options.get("patch", 1) // 2)
     return needed if needed.mean() < _SPARSE_SHARE else None

@@ -10,7 +10,9 @@ import numpy as np
 from pydantic import Field
 
 from swathbench.platform.classification.inputs import LARGEST_PATCH
-from swathbench.platform.classification.pixels import Split
+from swathbench.platform.classification.leakage import Places
+from swathbench.platform.classification.locating import locate
+from swathbench.platform.classification.pixels import SecondScene, Split
 from swathbench.platform.classification.scene import UNLABELLED, Imagery, Scene
 from swathbench.platform.classification.splits import SplitRule, validation_quarter
 from swathbench.platform.errors import InputError
@@ -39,6 +41,7 @@ class FixedSplit(SplitRule):
     def __post_init__(self) -> None:
         self._imagery, self._names = self.scene.imagery, self.scene.class_names
         self._fit: np.ndarray | None = None
+        self._second_scene: SecondScene | None = None
         rasters = self._rasters()
         if self.test_scene:
             if "test" in rasters:
@@ -81,7 +84,7 @@ class FixedSplit(SplitRule):
         if "val" not in masks:
             masks["val"] = validation_quarter(masks["train"], self._labels, rng)
             masks["train"] = masks["train"] & ~masks["val"]
-        return Split.of(self._labels, masks, self._fit, self._names)
+        return Split.of(self._labels, masks, self._fit, self._names, self._second_scene)
 
     def _rasters(self) -> dict[str, np.ndarray]:
         rasters = {} if self.train or self.test or self.test_scene else dict(self.scene.masks())
@@ -130,6 +133,8 @@ class FixedSplit(SplitRule):
                 f"class {clash[0]} is '{self._names[clash[0]]}' in the scene and '{other.class_names[clash[0]]}' "
                 "in the test scene. Give both the same codes."
             )
+        places = locate(self.scene, other)
+        self._second_scene = SecondScene(None if places is None else Places(places))
         width = max(first.valid.shape[1], second.valid.shape[1])
 
         def stack(top: np.ndarray, bottom: np.ndarray, fill: int = 0) -> np.ndarray:

@@ -1,16 +1,15 @@
-"""A drawn split: which pixels train, validate and test, and how much the first two give away about the third."""
+"""A drawn split: which pixels train, validate and test."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from swathbench.platform.classification.leakage import OVERLAP_RADIUS, Places
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest_arrays
 from swathbench.platform.text import class_name
-
-OVERLAP_RADIUS = 8
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,13 @@ class Pixels:
 
 
 @dataclass(frozen=True)
+class SecondScene:
+    """Says that the test pixels are another scene's, and where they lie in the first if that is known."""
+
+    places: Places | None
+
+
+@dataclass(frozen=True)
 class Split:
     """The pixels of one run.
 
@@ -35,7 +41,8 @@ class Split:
         test: What is scored once, at the end. A search trial has none.
         fit: The pixels that preprocessing is fitted on, labelled or not; None is all of them.
         class_names: A name for every class of the scene.
-        leakage: `split/overlap` and `split/same_field`, in percent of test pixels.
+        places: Where the test pixels lie among the others. None if that cannot be known.
+        leakage: `split/overlap` and `split/same_field`, if they can be known.
     """
 
     shape: tuple[int, int]
@@ -44,11 +51,17 @@ class Split:
     test: Pixels | None
     fit: np.ndarray | None
     class_names: Mapping[int, str]
+    places: Places | None
     leakage: Mapping[str, float]
 
     @classmethod
     def of(
-        cls, labels: np.ndarray, masks: Mapping[str, np.ndarray], fit: np.ndarray | None, names: Mapping[int, str]
+        cls,
+        labels: np.ndarray,
+        masks: Mapping[str, np.ndarray],
+        fit: np.ndarray | None,
+        names: Mapping[int, str],
+        second_scene: SecondScene | None = None,
     ) -> Self:
         """Makes a split from boolean masks named `train`, `val` and `test`, refusing one that cannot be used."""
         train, val, test = (
@@ -60,7 +73,12 @@ class Split:
         if len(np.unique(train.codes)) < 2:
             raise InputError("the training pixels are all of one class")
         named = {int(code): class_name(code, names) for code in np.unique(labels[labels >= 0])}
-        return cls((labels.shape[0], labels.shape[1]), train, val, test, fit, named, _leakage(labels, masks))
+        places = second_scene.places if second_scene else Places(np.argwhere(masks["test"]).astype(np.int32))
+        leakage = {}
+        if places:
+            leakage["split/overlap"] = places.near(masks["train"] | masks["val"], OVERLAP_RADIUS)
+            leakage["split/same_field"] = places.same_field(labels, masks["train"])
+        return cls((labels.shape[0], labels.shape[1]), train, val, test, fit, named, places, leakage)
 
     @property
     def parts(self) -> dict[str, Pixels]:
@@ -78,28 +96,16 @@ class Split:
         mask.flat[self.parts[part].index] = True
         return mask
 
+    def figures(self, options: Mapping[str, Any]) -> dict[str, float]:
+        """The training size and the leakage, for a model with some options."""
+        figures = {"train/pixels": float(len(self.train)), **self.leakage}
+        if self.places:
+            trained = self.mask("train") | self.mask("val") if options.get("refit_epochs") else self.mask("train")
+            figures["split/in_patches"] = self.places.near(trained, options.get("patch", 1) // 2)
+            if "components" in options:
+                figures["split/fitted_on_test"] = 100.0 if self.fit is None else self.places.near(self.fit, 0)
+        return figures
+
     def without_test(self) -> Self:
         """The split that a search trial gets."""
-        return replace(self, test=None, leakage={})
-
-
-def within(mask: np.ndarray, radius: int) -> np.ndarray:
-    """Marks the pixels at most `radius` rows and `radius` columns from a marked one."""
-    from scipy import ndimage
-
-    return ndimage.maximum_filter(mask, size=2 * radius + 1, mode="constant")
-
-
-def _leakage(labels: np.ndarray, masks: Mapping[str, np.ndarray]) -> dict[str, float]:
-    from scipy import ndimage
-
-    train, test = masks["train"], masks["test"]
-    same_field = 0
-    for code in np.unique(labels[train]):
-        of_class = labels == code
-        fields, _ = ndimage.label(of_class)
-        same_field += np.isin(fields[test & of_class], fields[train & of_class]).sum()
-    return {
-        "split/overlap": float(100 * within(train | masks["val"], OVERLAP_RADIUS)[test].mean()),
-        "split/same_field": float(100 * same_field / test.sum()),
-    }
+        return replace(self, test=None, places=None, leakage={})

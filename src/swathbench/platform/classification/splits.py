@@ -54,6 +54,11 @@ class SplitRule:
         """The names that the study gives. Other classes go by their codes."""
         return self.scene.class_names
 
+    @property
+    def counts(self) -> Mapping[str, int]:
+        """Each run records its own."""
+        return {}
+
     def ceilings(self) -> Mapping[str, Ceiling]:
         """The model options that this split limits."""
         return {}

@@ -2,6 +2,7 @@
 
 import io
 import json
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from swathbench.platform.reports import notes
-from swathbench.platform.reports.columns import Measure
-from swathbench.platform.reports.summary import spread
+from swathbench.platform.reports import facts
+from swathbench.platform.reports.comparison import runs_by_seed
+from swathbench.platform.reports.measures import Measure
+from swathbench.platform.reports.summary import is_lower_bound, is_unsteady, spread
 from swathbench.platform.results.study_results import RowResults
 
 _MARKERS = "os^Dv"
@@ -29,26 +31,43 @@ def pareto_front(points: Sequence[tuple[float, float]]) -> list[tuple[float, flo
 
 
 def trade_off(rows: Sequence[RowResults], score: Measure, cost: Measure, axis: str) -> Figure | None:
-    """Each row's mean score and its deviation against a cost."""
-    figures = [(row.name, spread(row, cost.metric), spread(row, score.metric)) for row in rows]
-    if not (points := [(name, x.mean, y.mean, y.deviation) for name, x, y in figures if x and y and x.mean > 0]):
+    """Each row's mean score and its deviation against a cost, on the seeds that all have if there are any."""
+    priced = {row: price.mean for row in rows if (price := spread(row, cost.metric)) and price.mean > 0}
+    if not priced:
         return None
-    figure, axes = _blank(notes.title(rows))
-    handles: list[tuple[Any, str]] = [
-        (axes.errorbar(x, y, deviation, fmt=_MARKERS[at // 10 % len(_MARKERS)], color=f"C{at}", capsize=2), name)
-        for at, (name, x, y, deviation) in enumerate(points)
-    ]
-    front = np.array(pareto_front([(x, y) for _, x, y, _ in points]))
-    (line,) = axes.step(
-        *front.T, "o--", where="post", color="0.4", markersize=12, fillstyle="none", linewidth=1, zorder=1
-    )
-    costs = [x for _, x, *_ in points]
+    runs = {row: runs_by_seed(row, score.metric) for row in priced}
+    shared = set.intersection(*map(set, runs.values()))
+    figure, axes = _blank(facts.title(rows))
+    handles: list[tuple[Any, str]] = []
+    contenders = []
+    for at, (row, x) in enumerate(priced.items()):
+        scores = [run.metrics[score.metric] for seed, run in runs[row].items() if seed in shared or not shared]
+        deviation = np.std(scores, ddof=1) if len(scores) > 1 else None
+        marker, is_bound = _MARKERS[at // 10 % len(_MARKERS)], is_lower_bound(row, cost.metric)
+        point = axes.errorbar(x, np.mean(scores), deviation, fmt=marker, color=f"C{at}", capsize=2)
+        caveat = " (lower bound)" if is_bound else " (unsteady)" if is_unsteady(row, cost.metric) else ""
+        handles.append((point, row.flagged(row.name) + caveat))
+        if not row.row.is_control:
+            contenders.append((x, float(np.mean(scores))))
+    handles = handles if len(handles) <= _MOST_NAMED else []
+    if contenders:
+        style: Any = {"color": "0.4", "markersize": 12, "fillstyle": "none", "linewidth": 1, "zorder": 1}
+        (line,) = axes.step(*np.array(pareto_front(contenders)).T, "o--", where="post", **style)
+        handles.append((line, "Pareto front"))
+    remarks = []
+    if without := [row.name for row in rows if row not in priced]:
+        remarks.append(f"No figure for {', '.join(without)}.")
+    if shared and any(len(by_seed) > len(shared) for by_seed in runs.values()):
+        remarks.append(f"Scores are those of the {len(shared)} seeds that all rows have.")
+    axis = "\n".join([axis, *textwrap.wrap(" ".join(remarks), 80)])
+    costs = list(priced.values())
     axes.set(xlabel=axis, ylabel=f"test {score.heading}", xscale="log", xlim=(min(costs) / 2, max(costs) * 2))
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(costs) < 100 * min(costs) else (1,)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.margins(y=0.12)
-    _legend(figure, [*handles[: _MOST_NAMED if len(handles) <= _MOST_NAMED else 0], (line, "Pareto front")])
+    if handles:
+        _legend(figure, handles)
     return figure
 
 
@@ -57,7 +76,7 @@ def firing(rows: Sequence[RowResults]) -> Figure | None:
     if not (spiking := [row for row in rows if spread(row, "ops/firing_rate")]):
         return None
     figure = Figure(figsize=(7, 1 + 2 * len(spiking)), layout="constrained")
-    figure.suptitle(notes.title(rows))
+    figure.suptitle(facts.title(rows))
     for axes, row in zip(figure.subplots(len(spiking), squeeze=False, sharey=True)[:, 0], spiking, strict=True):
         layers = json.loads(row.file("operations.json"))["layers"].values()
         rates = [100 * layer["spikes"] / layer["neuron_updates"] for layer in layers if layer["neuron_updates"]]
@@ -69,11 +88,13 @@ def firing(rows: Sequence[RowResults]) -> Figure | None:
 
 def precision_recall(rows: Sequence[RowResults]) -> Figure:
     """Each method's curve over the 256 thresholds, averaged over the test images."""
-    figure, axes = _blank(notes.title(rows))
+    figure, axes = _blank(facts.title(rows))
     handles = []
     for at, row in enumerate(rows):
         _, precision, recall, *_ = np.loadtxt(io.BytesIO(row.file("curves.csv")), delimiter=",", skiprows=1).T
-        handles.append((axes.plot(recall, precision, "-" if at < 10 else "--", linewidth=1.2)[0], row.name))
+        handles.append(
+            (axes.plot(recall, precision, "-" if at < 10 else "--", linewidth=1.2)[0], row.flagged(row.name))
+        )
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1))
     _legend(figure, handles)
     return figure

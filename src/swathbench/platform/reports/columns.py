@@ -1,66 +1,25 @@
-"""The figures that tables show: their headings, their digits, and a column of them."""
+"""Writes a metric down some rows, and puts columns side by side."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
-from swathbench.platform.layout import Cell, Table
+from swathbench.platform.layout import Cell, Sign, Table
+from swathbench.platform.reports.measures import ENERGY, LAYER_ENERGY, Measure
 from swathbench.platform.reports.published import counterpart
-from swathbench.platform.reports.summary import Spread, marks, spread, was_shared
+from swathbench.platform.reports.ranking import rank
+from swathbench.platform.reports.summary import Spread, conditions, is_lower_bound, is_unsteady, spread, was_shared
 from swathbench.platform.results.study_results import RowResults
 
-SHARED = "§"
 
-
-class Measure(NamedTuple):
-    """A metric. Without `decimals` it gets three significant digits."""
-
-    heading: str
-    metric: str
-    decimals: int | None = None
-    unit: float = 1
-
-
-SCORES = {
-    "classification": [Measure("OA", "test/oa", 2), Measure("AA", "test/aa", 2), Measure("Kappa", "test/kappa", 2)],
-    "saliency": [
-        Measure("S", "test/s", 4),
-        Measure("Max F", "test/f_max", 4),
-        Measure("Mean F", "test/f_mean", 4),
-        Measure("Adp F", "test/f_adaptive", 4),
-        Measure("Max E", "test/e_max", 4),
-        Measure("Mean E", "test/e_mean", 4),
-        Measure("Adp E", "test/e_adaptive", 4),
-        Measure("MAE", "test/mae", 4),
-        Measure("Wtd F", "test/f_weighted", 4),
-    ],
-}
-ENERGY = Measure("Est. µJ", "cost/energy_uj")
-LATENCY = Measure("Latency ms", "cost/latency_ms")
-IMAGE_TIME = Measure("ms/image", "cost/image_ms")
-TIMES = [Measure("Train s", "cost/train_s", 2), Measure("Test s", "cost/test_s", 2)]
-COSTS = [
-    Measure("Params", "cost/parameters", 0),
-    Measure("M MACs", "cost/macs", unit=1e6),
-    Measure("Firing %", "ops/firing_rate", unit=0.01),
-    ENERGY._replace(heading="Est. µJ events"),
-    Measure("paper", "cost/energy_paper_uj"),
-    Measure("dense", "cost/energy_dense_uj"),
-    Measure("memory", "cost/energy_memory_uj"),
-    Measure("Measured µJ", "cost/measured_uj"),
-    LATENCY,
-    Measure("Samples/s", "cost/samples_per_s"),
-    Measure("Train MiB", "cost/memory_mib"),
-    Measure("Test MiB", "cost/test_memory_mib"),
-]
-
-
-def written(figure: Spread | None, measure: Measure, deviation: bool = True) -> str:
-    """Writes a mean and its deviation. A figure that does not exist is blank."""
+def written(figure: Spread | None, measure: Measure, deviation: bool = True, digits: int = 3) -> str:
+    """Writes a mean and its deviation, to so many digits if the measure sets no decimals. Missing is blank."""
     if figure is None:
         return ""
     mean, decimals = figure.mean / measure.unit, measure.decimals
     if decimals is None:
-        decimals = max(0, 2 - int(f"{mean:.2e}".partition("e")[2]))
+        decimals = digits - 1 - int(f"{mean:.{digits - 1}e}".partition("e")[2])
+        if measure.metric.startswith("cost/"):
+            mean = round(mean, decimals)
+        decimals = max(0, decimals)
     if measure.metric.startswith("cost/") and 0 < mean < 0.5 * 10**-decimals:
         return f"<{10**-decimals:g}"
     if figure.deviation is None or not deviation:
@@ -68,33 +27,76 @@ def written(figure: Spread | None, measure: Measure, deviation: bool = True) -> 
     return f"{mean:,.{decimals}f} ± {figure.deviation / measure.unit:,.{decimals}f}"
 
 
-def column(rows: Sequence[RowResults | None], measure: Measure, deviation: bool = True) -> list[str]:
-    """One measure down some rows. Scores are marked against the best, and times if their device was shared."""
+def signed(value: float | None, measure: Measure) -> str:
+    """Writes a difference."""
+    decimals = 2 if measure.decimals is None else measure.decimals
+    return "" if value is None else f"{round(value / measure.unit, decimals) + 0.0:+.{decimals}f}"
+
+
+def interval(bounds: tuple[float, float] | None, measure: Measure) -> str:
+    """Writes a difference's interval."""
+    return "" if bounds is None else f"[{signed(bounds[0], measure)}, {signed(bounds[1], measure)}]"
+
+
+def column(
+    rows: Sequence[RowResults | None], measure: Measure, deviation: bool = True, swept: bool = False
+) -> list[Cell]:
+    """One measure down some rows. Scores are marked against the best; see `rank` for `swept`."""
+    if not measure.is_score:
+        return [cost_cell([row] if row else [], measure, deviation) for row in rows]
+    standings = rank([row for row in rows if row], measure.metric, swept=swept).standings
+    cells = []
+    for row in rows:
+        text = written(spread(row, measure.metric) if row else None, measure, deviation)
+        cells.append(Cell(text, standings[row].mark if row in standings else None))
+    return cells
+
+
+def cost_cell(rows: Sequence[RowResults], measure: Measure, deviation: bool = False) -> Cell:
+    """A figure that is not a score, with the signs of how far it can be trusted. Of several rows it is their mean."""
     metric = measure.metric
-    texts = [written(spread(row, metric) if row else None, measure, deviation) for row in rows]
-    if metric.startswith(("test/", "val/")):
-        return [Cell(text, mark) for text, mark in zip(texts, marks(rows, metric), strict=True)]
-    return [
-        text + SHARED * bool(row and text and was_shared(row, metric)) for text, row in zip(texts, rows, strict=True)
-    ]
+    figures = [figure for row in rows if (figure := spread(row, metric))]
+    if not figures or len(figures) < len(rows):
+        return Cell("")
+    figure = figures[0] if len(rows) == 1 else Spread(sum(figure.mean for figure in figures) / len(figures), None)
+    checks = {Sign.LOWER_BOUND: is_lower_bound, Sign.UNSTEADY: is_unsteady, Sign.SHARED: was_shared}
+    signs = [sign for sign, applies in checks.items() if any(applies(row, metric) for row in rows)]
+    text = written(figure, measure, deviation, digits=2 if Sign.UNSTEADY in signs else 3)
+    before = "".join(sign for sign in signs if sign != Sign.SHARED and not text.startswith("<"))
+    return Cell(before + text + (Sign.SHARED if Sign.SHARED in signs else ""), signs=signs, metric=metric)
+
+
+def energy_measures(rows: Sequence[RowResults]) -> list[Measure]:
+    """The default rule and, if some rows have no figure under that, the rule that all have one under."""
+    lacks_default = any(spread(row, LAYER_ENERGY.metric) and not spread(row, ENERGY.metric) for row in rows)
+    return [ENERGY, LAYER_ENERGY] if lacks_default else [ENERGY]
 
 
 def published_column(rows: Sequence[RowResults | None], measure: Measure) -> list[str]:
     """The published counterpart of each row's figure."""
-    found = (row and counterpart(row) for row in rows)
-    return [written(it.figures.get(measure.metric) if it else None, measure) for it in found]
+    cells = []
+    for row in rows:
+        cited = counterpart(row) if row else None
+        text = written(cited.figures.get(measure.metric) if cited else None, measure)
+        cells.append(f"{text} (sic)" if cited and measure.metric in cited.misprints else text)
+    return cells
 
 
 def seeds_column(rows: Sequence[RowResults]) -> list[str]:
-    """How many seeds have finished, and of how many if some have not."""
-    counts = [(len(row.finished), len(row.seeds)) for row in rows]
-    return [str(done) if done == asked else f"{done} of {asked}" for done, asked in counts]
+    """How many seeds have finished, of how many if some have not, and whether they were made alike."""
+    cells: list[str] = []
+    for row in rows:
+        done, asked = len(row.finished), len(row.seeds)
+        text = str(done) if done == asked else f"{done} of {asked}"
+        cells.append(Cell(text + Sign.MIXED, signs=[Sign.MIXED]) if conditions(row.finished) else text)
+    return cells
 
 
 def name_columns(rows: Sequence[RowResults]) -> dict[str, list[str]]:
     """The model, and the adapter unless no row is adapted."""
-    adapted = any(row.row.adapter and row.row.adapter.label != row.row.adapter.baseline for row in rows)
-    return {"Model": [row.row.label for row in rows]} | ({"Adapter": [row.method for row in rows]} if adapted else {})
+    if any(row.planned.adapter and row.planned.adapter.label != row.planned.adapter.baseline for row in rows):
+        return {"Model": [row.row.label for row in rows], "Adapter": [row.flagged(row.method) for row in rows]}
+    return {"Model": [row.flagged(row.row.label) for row in rows]}
 
 
 def table_of(

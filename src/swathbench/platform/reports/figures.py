@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from swathbench.platform.errors import warn
 from swathbench.platform.io.outputs import Outputs
 from swathbench.platform.reports import charts, panels
-from swathbench.platform.reports.columns import ENERGY, LATENCY, SCORES
+from swathbench.platform.reports.columns import energy_measures
+from swathbench.platform.reports.measures import LATENCY, SCORES
 from swathbench.platform.reports.selection import Report
 from swathbench.platform.results.study_results import RowResults
 from swathbench.platform.text import file_name
@@ -42,7 +43,9 @@ def figures(report: Report) -> Iterator[tuple[str, Figure]]:
                 made = {"maps": panels.maps(shown), "split": panels.split(shown[0]), "firing": charts.firing(shown)}
             else:
                 made = {"examples": panels.strip(shown), "precision-recall": charts.precision_recall(shown)}
-            made["energy"] = charts.trade_off(rows, score, ENERGY, f"estimated µJ a sample ({report.options.prices})")
+            for name, measure in zip(("events", "neurobench"), energy_measures(rows), strict=False):
+                axis = f"estimated µJ a sample ({name}, {report.options.prices} prices)"
+                made["energy" if name == "events" else f"energy-{name}"] = charts.trade_off(rows, score, measure, axis)
             made["latency"] = charts.trade_off(rows, score, LATENCY, "measured latency at batch 1, ms")
         place = f"{rows[0].table.dataset}-{rows[0].table.split_label}"
         yield from ((f"{place}-{name}", figure) for name, figure in made.items() if figure)

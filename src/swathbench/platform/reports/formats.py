@@ -7,24 +7,30 @@ from typing import Any
 
 from swathbench.platform.errors import unknown
 from swathbench.platform.layout import markdown_grid, plain_table
-from swathbench.platform.reports import columns
+from swathbench.platform.reports import measures
 from swathbench.platform.reports.latex import latex
+from swathbench.platform.reports.p_values import ranking_of, verdict
 from swathbench.platform.reports.page import html_page
 from swathbench.platform.reports.published import counterpart
+from swathbench.platform.reports.ranking import Ranking
 from swathbench.platform.reports.selection import Report
-from swathbench.platform.reports.summary import hardware, spread
+from swathbench.platform.reports.summary import conditions, hardware, is_lower_bound, is_unsteady, spread
 from swathbench.platform.reports.tables import report_tables
+from swathbench.platform.results.study_results import RowResults
 from swathbench.platform.text import csv_text, markdown_text, one_line
 
 _ALSO = {
-    "classification": ("test/pixels", "val/oa", "split/overlap", "split/same_field"),
+    "classification": (
+        *("train/pixels", "val/pixels", "test/pixels", "val/oa"),
+        *("split/overlap", "split/same_field", "split/in_patches", "split/fitted_on_test"),
+    ),
     "saliency": ("val/s", "cost/image_ms"),
 }
 
 
 def _text(report: Report) -> str:
     tables, notes = report_tables(report)
-    starred = any(getattr(cell, "mark", None) for table in tables for row in table.rows for cell in row)
+    starred = any(getattr(cell, "mark", None) == "best" for table in tables for row in table.rows for cell in row)
     return "\n\n".join([*map(plain_table, tables), "\n".join(map(one_line, ["*: the best."] * starred + notes))]) + "\n"
 
 
@@ -42,8 +48,10 @@ def _markdown(report: Report) -> str:
 
 def _records(report: Report) -> list[dict[str, Any]]:
     """A line for each row, whatever the layout."""
-    scores = [measure.metric for measure in columns.SCORES[report.task]]
-    metrics = [*scores, *_ALSO[report.task], *(measure.metric for measure in (*columns.TIMES, *columns.COSTS))]
+    scores = [measure.metric for measure in measures.SCORES[report.task]]
+    metrics = [*scores, *_ALSO[report.task], *(measure.metric for measure in (*measures.TIMES, *measures.COSTS))]
+    metrics = list(dict.fromkeys([*metrics, report.measure.metric]))
+    rankings = {row: ranking for rows in report.tables for ranking in [ranking_of(rows, report)] for row in rows}
     if report.options.layout == "per-class":
         names = {name for row in report.rows for run in row.finished for name in run.metrics}
         metrics += sorted((name for name in names if name.startswith("test/class/")), key=lambda it: (len(it), it))
@@ -64,8 +72,42 @@ def _records(report: Report) -> list[dict[str, Any]]:
             figures |= {f"published/{metric}": cited.figures.get(metric) if cited else None for metric in scores}
         for name, figure in figures.items():
             record |= {f"{name}_mean": figure and figure.mean, f"{name}_std": figure and figure.deviation}
-        records.append(record)
+        records.append(record | _caveats(row, report) | _test_fields(row, rankings[row], report))
     return records
+
+
+def _caveats(row: RowResults, report: Report) -> dict[str, Any]:
+    """What tables say with signs and flags."""
+    cited = counterpart(row) if report.options.published else None
+    caveats: dict[str, Any] = {
+        "control": row.row.is_control,
+        "seeds_differ_in": ", ".join(conditions(row.finished)),
+        "energy_is_lower_bound": is_lower_bound(row, measures.LAYER_ENERGY.metric),
+        "timing_is_unsteady": is_unsteady(row, measures.LATENCY.metric),
+    }
+    if report.task == "saliency":
+        caveats |= {f"{part}/images": row.table.counts.get(part) for part in ("train", "val", "test")}
+    if report.options.published:
+        caveats["published/misprints"] = " ".join(cited.misprints if cited else ())
+    return caveats
+
+
+def _test_fields(row: RowResults, ranking: Ranking, report: Report) -> dict[str, Any]:
+    standing = ranking.standings.get(row)
+    comparison = standing.comparison if standing else None
+    test, bounds = (comparison.test, comparison.interval) if comparison else (None, None)
+    return {
+        "compared_on": report.measure.metric,
+        "compared_with": ranking.reference.name if ranking.reference else "",
+        "shared_seeds": len(comparison.seeds) if comparison else None,
+        "difference": comparison.mean if comparison else None,
+        "difference_low": bounds[0] if bounds else None,
+        "difference_high": bounds[1] if bounds else None,
+        "test_unit": test.unit if test else "",
+        "p": test.p if test else None,
+        "p_adjusted": standing.adjusted_p if standing else None,
+        "verdict": verdict(standing) if standing else "",
+    }
 
 
 def _csv(report: Report) -> str:

@@ -1,98 +1,117 @@
-"""What is said around a table: its protocol, what is missing, and how its figures were obtained."""
+"""What is said below a table: what is missing, and where its rows are not on equal terms."""
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from swathbench.platform.layout import Table, assignments, number_list
-from swathbench.platform.reports.columns import SHARED
-from swathbench.platform.reports.published import counterpart, departures
+from swathbench.platform.layout import assignments, number_list
+from swathbench.platform.reports.measures import IN_PATCHES, SCORES
+from swathbench.platform.reports.published import counterpart, departures, paper_hardware, provenance
+from swathbench.platform.reports.ranking import grid_winners
 from swathbench.platform.reports.selection import Report
-from swathbench.platform.reports.summary import SIGNIFICANCE, hardware
+from swathbench.platform.reports.summary import conditions, hardware, spread
+from swathbench.platform.results.figures import is_outdated
 from swathbench.platform.results.manifest import ExpectedSearch, Manifest
-from swathbench.platform.results.records import StoredRun, Tag
+from swathbench.platform.results.records import OWN_SPLIT, StoredRun, Tag
 from swathbench.platform.results.study_results import RowResults
 from swathbench.platform.text import class_name
 
-_MEASURED = {
-    "classification": "Measured on test pixels, in percent",
-    "saliency": "Measured on test images at each mask's size, by the MATLAB evaluator's rules",
-}
-_LEAKAGE = (
-    "Overlap: test pixels within 8 pixels of a training or validation pixel.",
-    "Same field: test pixels in a field that is trained on.",
-)
 
-
-def title(rows: Sequence[RowResults]) -> str:
-    """Names the dataset and its split or corruption."""
-    table, kind = rows[0].table, " split" * (rows[0].manifest.task == "classification")
-    options = f" ({assignments(table.split_options)})" if table.split_options else ""
-    label = table.split_label.partition(" (")[0]
-    return f"{table.dataset}, {table.split}{kind}{options}" + (f": {label}" if label != table.split else "")
-
-
-def facts(rows: Sequence[RowResults]) -> list[str]:
-    """The seeds, and for a classification the test pixels and the leakage."""
-    own = [row for row in rows if row.row.model] or rows
-    expected = [seed.expected for row in own for seed in row.seeds]
-    seeds, split_seeds = {run.seed for run in expected}, {run.split_seed for run in expected}
-    searched, scene = any(row.row.searches for row in rows), rows[0].manifest.task == "classification"
-    split = "split" if scene else "choice of validation images"
-    protocol = ""
-    if len(split_seeds) > 1:
-        protocol = f", each with its own {split}" + " and search" * searched
-        if any(run.seed != run.split_seed for run in expected):
-            protocol = f"; the rows' studies draw the {split} differently"
-    elif seeds != split_seeds or searched:
-        protocol = f", on one {split} drawn with seed {min(split_seeds)}"
-    lines = [f"Seed{'s' * (len(seeds) > 1)} {number_list(seeds)}{protocol}."]
-    if scene and (by_split := {run.params["split_seed"]: run.metrics for row in rows for run in row.finished}):
-        pixels, overlap, same_field = (
-            sum(metrics[name] for metrics in by_split.values()) / len(by_split)
-            for name in ("test/pixels", "split/overlap", "split/same_field")
-        )
-        mean = " on average" * (len({metrics["test/pixels"] for metrics in by_split.values()}) > 1)
-        lines += [f"{pixels:,.0f} test pixels{mean}. Leakage: overlap {overlap:.1f}%, same field {same_field:.1f}%."]
-    return lines + ([] if scene else ["The dataset's own test set."])
-
-
-def table_notes(rows: Sequence[RowResults], published: bool) -> list[str]:
-    """What a reader must know about some rows."""
-    several = len({row.table.split_label for row in rows}) > 1
-    notes = [*rows[0].table.notes, *_class_notes(rows), *(note for row in rows for note in _row_notes(row, several))]
-    if published and (sources := [it.source for it in map(counterpart, rows) if it]):
-        notes.append(f"Published: {'; '.join(dict.fromkeys(sources))}.")
-        changed = defaultdict(list)
-        for row in filter(counterpart, rows):
-            changed[assignments(departures(row))].append(row.name)
-        for how, names in changed.items():
-            notes += [
-                f"Not the published recipe ({how}): {'all' if len(names) == len(rows) else ', '.join(names)}."
-            ] * bool(how)
+def table_notes(rows: Sequence[RowResults], report: Report, published: bool) -> list[str]:
+    """What a reader must know about some rows, which for an adaptation table are those of several corruptions."""
+    by_split = defaultdict(list)
+    for row in rows:
+        by_split[row.table.split, str(row.table.split_options)].append(row)
+    several = len(by_split) > 1
+    notes = [*rows[0].table.notes, *_class_notes(rows), *_leakage_notes(rows)]
+    for table in by_split.values():
+        notes += _grid_notes(table, report, several)
+    notes += [note for row in rows for note in _row_notes(row, several)]
+    notes += [*_condition_notes(rows), *_by_meaning(rows, published)]
+    if published:
+        notes += _published_notes(rows)
     return list(dict.fromkeys(notes))
 
 
-def general_notes(report: Report, tables: Sequence[Table]) -> list[str]:
-    """What holds for every table."""
-    cells = [cell for table in tables for row in (table.header, *table.rows) for cell in row]
-    marks = {getattr(cell, "mark", None) for cell in cells}
-    several = any(len(row.finished) > 1 for row in report.rows)
-    over = "mean ± standard deviation over seeds" if several else "one seed, so no deviation and no test"
-    notes = [f"{_MEASURED[report.task]}; {over}.", *_LEAKAGE * (report.task == "classification")]
-    if several and "best" in marks:
-        notes += [
-            f"†: cannot be told from the best by a paired t-test over seeds (Holm's correction, {SIGNIFICANCE:.0%})."
-        ]
-    if any(cell.startswith("Est. µJ") for cell in cells):
-        notes += [
-            f"Est. µJ: estimated for one sample on an event-driven 45 nm chip at {report.options.prices} prices, "
-            "from counted operations; the events model unless another is named."
-        ]
-    if any(cell.endswith(SHARED) for cell in cells):
-        notes += [f"{SHARED}: timed on a device that other trials shared."]
-    credits = {row.table.dataset: row.table.credit for row in report.rows if row.table.credit}
-    return [*notes, *_hardware_notes(report.rows), *(f"{name}: {credit}." for name, credit in credits.items())]
+def _leakage_notes(rows: Sequence[RowResults]) -> Iterator[str]:
+    runs = [(row, run) for row in rows for run in row.finished if "test/pixels" in run.metrics]
+    if not runs:
+        return
+    table = rows[0].table
+    # What format 1 did not measure follows from the kind of split.
+    assumed = table.split != "blocks" and "test_scene" not in table.split_options
+    fitted = [
+        row for row, run in runs if run.metrics.get("split/fitted_on_test", assumed and "components" in run.params)
+    ]
+    if fitted:
+        yield "Preprocessing (PCA or scaling) was fitted on test pixels' spectra too, without their labels."
+    reaching = [row for row in rows if (figure := spread(row, IN_PATCHES.metric)) and figure.mean]
+    if reaching:
+        yield (
+            f"{IN_PATCHES.heading}: percent of test pixels whose spectra lie in a row's training patches. "
+            "A row above 0 is transductive."
+        )
+    if table.split == OWN_SPLIT and any(is_outdated(run) for _, run in runs):
+        yield "For runs of swathbench 0.1, what patches or a second scene give away is measured by `run --retime`."
+    elif not any("split/overlap" in run.metrics for _, run in runs):
+        yield "The two scenes share no content, but without a georeference for both they may still cover one field."
+
+
+def _grid_notes(rows: Sequence[RowResults], report: Report, with_place: bool) -> Iterator[str]:
+    swept = report.options.layout in ("sweep", "ablation")
+    winners = dict.fromkeys(grid_winners([row for row in rows if not row.row.is_control], swept).values())
+    if winners:
+        place = f" under {rows[0].table.split_label}" if with_place else ""
+        yield (
+            f"Chosen from a grid on validation {SCORES[report.task][0].heading}{place}: "
+            f"{', '.join(row.name for row in winners)}. No other row of a grid is marked as the best on test scores."
+        )
+
+
+def _condition_notes(rows: Sequence[RowResults]) -> Iterator[str]:
+    """Says where seeds, or else whole rows, differ in precision, protocol or a library's major version."""
+    mixed = set()
+    for row in rows:
+        for what, by_value in conditions(row.finished).items():
+            mixed.add(what)
+            seeds = {value: number_list(int(run.params["seed"]) for run in runs) for value, runs in by_value.items()}
+            listed = "; ".join(f"{value} for seed {numbers}" for value, numbers in seeds.items())
+            yield f"{row.name}: its mean pools seeds that differ in {what}: {listed}."
+    names = {run.run_id: row.row.label for row in rows for run in row.finished}
+    for what, by_value in conditions([run for row in rows for run in row.finished]).items():
+        if what not in mixed:
+            labels = {
+                value: ", ".join(dict.fromkeys(names[run.run_id] for run in runs)) for value, runs in by_value.items()
+            }
+            yield f"The rows differ in {what}: {'; '.join(f'{value} for {who}' for value, who in labels.items())}."
+
+
+def _by_meaning(rows: Sequence[RowResults], published: bool) -> Iterator[str]:
+    """Says once, for all the rows that it holds for, how a built-in's defaults came about."""
+    named: dict[str, dict[str, None]] = defaultdict(dict)
+    for row in rows:
+        for name, note in provenance(row, published and counterpart(row) is not None):
+            named[note][name] = None
+    for note, names in named.items():
+        yield f"{', '.join(names)}: {note}"
+
+
+def _published_notes(rows: Sequence[RowResults]) -> Iterator[str]:
+    cited = {row: paper for row in rows if (paper := counterpart(row))}
+    if not cited:
+        return
+    yield f"Published: {'; '.join(dict.fromkeys(paper.source for paper in cited.values()))}."
+    ours = "; ".join(dict.fromkeys(description for row in cited for description in hardware(row)))
+    for theirs in dict.fromkeys(filter(None, map(paper_hardware, cited.values()))):
+        yield f"The paper names {theirs}, and no mixed precision. Ours ran on {ours or 'nothing yet'}, so times differ."
+    changed = defaultdict(list)
+    for row in cited:
+        if how := assignments(departures(row)):
+            changed[how].append(row.name)
+    for how, names in changed.items():
+        yield f"Not the published recipe ({how}): {'all' if len(names) == len(rows) else ', '.join(names)}."
+    for row, paper in cited.items():
+        yield from (f"{row.name}, (sic): probably a misprint, since {why}." for why in paper.misprints.values())
 
 
 def _class_notes(rows: Sequence[RowResults]) -> Iterator[str]:
@@ -122,7 +141,8 @@ def _classes_in(tag: str, row: RowResults, run: StoredRun) -> list[str]:
 
 def _row_notes(row: RowResults, with_place: bool) -> Iterator[str]:
     label = row.name + f", {row.table.split_label}" * with_place
-    for search in row.row.searches:
+    adapter = row.planned.adapter
+    for search in [] if adapter and adapter.automatic else row.row.searches:
         which = f", split {search.split_seed}" if len(row.row.searches) > 1 else ""
         searched = row.name if any(name.startswith("adapter.") for name in row.row.space) else row.row.label
         yield f"{searched}{which}: {_search_note(search, row.manifest)}"
@@ -133,12 +153,21 @@ def _row_notes(row: RowResults, with_place: bool) -> Iterator[str]:
         yield f"{label}: seed {number_list(seeds)} failed: {error}"
     if missing := row.having("missing"):
         yield f"{label}: seed {number_list(seed.expected.seed for seed in missing)} not run."
+    if 0 < len(row.finished) < len(row.seeds):
+        done = number_list(seed.expected.seed for seed in row.having("finished"))
+        yield f"{label}: its mean is of seed {done} alone. Marks and differences compare other rows with it on those."
     if len(hardware(row)) > 1:
         yield f"{label}: times are left out, since its seeds ran on different hardware."
     if row.options.get("refit_epochs"):
-        yield f"{row.row.label}: trained on the validation pixels too, for {row.options['refit_epochs']} last epochs."
-    if row.row.from_run:
-        yield f"{row.row.label}: the model of run {row.row.from_run}, not trained again."
+        yield (
+            f"{row.row.label}: trained on the validation pixels too, for {row.options['refit_epochs']} last epochs, "
+            "so it has had more labels than a row without refit_epochs."
+        )
+    if row.options.get("adapter.views", 1) != 1 and not row.row.is_control:
+        yield f"{row.method}: predicts {row.options['adapter.views']} views of each image, and averages them."
+    yield from (f"{row.row.label}: {note}" for note in row.row.notes)
+    if row.row.from_run and not row.row.notes:
+        yield f"{row.row.label}: the model of run {row.row.from_run}. Run the study again to check its training images."
 
 
 def _search_note(search: ExpectedSearch, manifest: Manifest) -> str:
@@ -150,18 +179,3 @@ def _search_note(search: ExpectedSearch, manifest: Manifest) -> str:
     if not outcome.winner:
         return f"no winner: none of {trials} finished{within}."
     return f"{assignments(outcome.winner.chosen)}, the best of {trials} on {manifest.objectives[0]}{within}."
-
-
-def _hardware_notes(rows: Sequence[RowResults]) -> Iterator[str]:
-    labels: dict[str, dict[str, None]] = defaultdict(dict)
-    for row in rows:
-        ran_on = hardware(row)
-        elsewhere = {Tag.TIMED_ON: "latency and throughput", Tag.TRAINED_ON: "training"}
-        for run in row.finished:
-            for tag, what in elsewhere.items():
-                if run.tags.get(tag, ran_on[0] if ran_on else None) not in (None, *ran_on):
-                    labels[f"{run.tags[tag]}, for {what}"][row.row.label] = None
-        for description in ran_on:
-            labels[description][row.row.label] = None
-    for description, names in labels.items():
-        yield f"Hardware: {description}" + (f" ({', '.join(names)})." if len(labels) > 1 else ".")

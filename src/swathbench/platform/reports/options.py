@@ -17,15 +17,18 @@ class ReportOptions:
     Attributes:
         layout: By default `comparison`, or `adaptation` for a study with adapters or corruptions.
         over: The one or two options of a sweep; by default those that vary.
-        metric: What the cells of a two-way table hold; by default the task's main score.
+        metric: What a two-way table holds and `significance` tests, and a further column of the other tables. By
+            default it is the task's main score.
+        against: A row to test each other row against, in place of the best.
         rows: The rows to show, in order, each as `LABEL` or `LABEL=NEW LABEL`; or a mapping to new labels.
         prices: What an operation costs in the energy estimates.
         published: Show figures from the papers beside the measured ones.
     """
 
-    layout: Literal["comparison", "per-class", "sweep", "ablation", "adaptation"] | None = None
+    layout: Literal["comparison", "per-class", "sweep", "ablation", "adaptation", "significance"] | None = None
     over: Annotated[list[str], BeforeValidator(as_list)] = ()  # type: ignore[assignment]
     metric: str | None = None
+    against: str | None = None
     rows: dict[str, str] | Annotated[list[str], BeforeValidator(as_list)] = ()  # type: ignore[assignment]
     prices: Literal["fp32", "fp16", "int32", "int8"] = "fp32"
     published: bool = False

@@ -40,7 +40,7 @@ def html_page(report: Report) -> str:
 def _table(table: Table) -> str:
     def line(cells: list[str], tag: str) -> str:
         opening = [f'<{tag} class="name">' if at < table.text_columns else f"<{tag}>" for at in range(len(cells))]
-        texts = (decorated(cell, escape, "<b>{}</b>", "{}†") for cell in cells)
+        texts = (decorated(cell, escape, "<b>{}</b>") for cell in cells)
         return f"<tr>{''.join(f'{start}{text}</{tag}>' for start, text in zip(opening, texts, strict=True))}</tr>"
 
     grid = "\n".join([line(table.header, "th"), *(line(row, "td") for row in table.rows)])

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from PIL import Image
 
-from swathbench.platform.reports import notes
+from swathbench.platform.reports import facts
 from swathbench.platform.reports.summary import spread
 from swathbench.platform.results.study_results import RowResults
 
@@ -27,9 +27,11 @@ def maps(rows: Sequence[RowResults]) -> Figure:
     pictures.append(("Labels in the split", _painted(_array(rows[0], "split/labels.npy"), colours)))
     for row in rows:
         run = row.finished[0]
-        heading = f"{textwrap.fill(row.name, 30)}\nseed {run.params['seed']}, OA {run.metrics['test/oa']:.2f}"
+        heading = (
+            f"{textwrap.fill(row.flagged(row.name), 30)}\nseed {run.params['seed']}, OA {run.metrics['test/oa']:.2f}"
+        )
         pictures.append((heading, _painted(_array(row, "map.npy"), colours)))
-    return _side_by_side(notes.title(rows), pictures, dict(classes.values()) if len(classes) <= 40 else {})
+    return _side_by_side(facts.title(rows), pictures, dict(classes.values()) if len(classes) <= 40 else {})
 
 
 def split(row: RowResults) -> Figure:
@@ -39,7 +41,7 @@ def split(row: RowResults) -> Figure:
     legend = {f"{name} ({mask.sum():,})": colour for (name, colour), mask in zip(_PARTS.values(), masks, strict=True)}
     picture = _painted(codes, dict(enumerate(legend.values())))
     heading = f"drawn with seed {row.finished[0].params['split_seed']}"
-    return _side_by_side(notes.title([row]), [(heading, picture)], legend, inches=2 * _PANEL_INCHES)
+    return _side_by_side(facts.title([row]), [(heading, picture)], legend, inches=2 * _PANEL_INCHES)
 
 
 def strip(rows: Sequence[RowResults]) -> Figure | None:
@@ -49,11 +51,11 @@ def strip(rows: Sequence[RowResults]) -> Figure | None:
     lines = [(name, _picture(own, f"examples/{name.lower()}s.png")) for name in ("Image", "Mask")]
     for row in rows:
         figure = spread(row, "test/s")
-        label = "\n".join(textwrap.fill(it, 24) for it in (row.row.label, row.method) if it)
+        label = "\n".join(textwrap.fill(it, 24) for it in (row.row.label, row.flagged(row.method)) if it)
         lines.append((f"{label}\nS {figure.mean:.4f}" if figure else label, _picture(row, "examples/maps.png")))
     count = lines[0][1].shape[1] // lines[0][1].shape[0]
     drawing = Figure(figsize=(1.6 + count, 1.02 * len(lines) + 0.3), layout="constrained")
-    drawing.suptitle(notes.title(rows))
+    drawing.suptitle(facts.title(rows))
     for axes, (name, pixels) in zip(drawing.subplots(len(lines)), lines, strict=True):
         axes.imshow(pixels)
         axes.vlines(np.arange(1, count) * len(pixels) - 0.5, -0.5, len(pixels) - 0.5, color="white", linewidth=1.5)

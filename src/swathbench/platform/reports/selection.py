@@ -1,12 +1,13 @@
 """Gathers the rows of one or several studies, and keeps those that the user chose."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
-from swathbench.platform.cost.energy import estimates
+from swathbench.platform.cost.energy import repriced
 from swathbench.platform.errors import InputError, unknown
 from swathbench.platform.hashing import digest
+from swathbench.platform.reports.measures import Measure, measure_named
 from swathbench.platform.reports.options import ReportOptions
 from swathbench.platform.results.study_results import RowResults, StudyResults
 
@@ -15,12 +16,25 @@ _CAVEATS = (" [reconstruction]", " [transductive]")
 
 @dataclass(frozen=True)
 class Report:
-    """The rows to show, grouped by dataset and split or corruption."""
+    """The rows to show, grouped by dataset and split or corruption.
+
+    Attributes:
+        name: Of the studies.
+        task: Theirs.
+        tables: The rows of each table.
+        options: How they are laid out.
+        measure: The metric that the user chose, or else the task's main score.
+        against: The rows that the user chose to test the others against.
+        everything: All rows of all the studies, whether they are shown or not.
+    """
 
     name: str
     task: str
     tables: list[list[RowResults]]
     options: ReportOptions
+    measure: Measure
+    against: list[RowResults]
+    everything: list[RowResults]
 
     @classmethod
     def of(cls, studies: Sequence[StudyResults], given: Mapping[str, Any] | None = None) -> Self:
@@ -29,13 +43,33 @@ class Report:
         if other := next((it.manifest for it in studies if it.manifest.task != first.task), None):
             raise InputError(f"{first.name} is a {first.task} study and {other.name} is not. Report them apart.")
         options = ReportOptions.parse({**(first.written.get("report") or {}), **(given or {})})
-        tables = _merged(studies)
-        for run in (run for rows in tables for row in rows for run in row.finished):
-            run.metrics.update(estimates(run.metrics, options.prices))
+        tables, everything = _merged(studies), [row for study in studies for row in study.rows]
+        runs = [run for row in everything for run in row.finished]
+        for run in runs:
+            run.metrics.update(repriced(run.metrics, options.prices))
+        recorded = {name for run in runs for name in run.metrics}
+        measure = measure_named(first.task, options.metric, recorded)
+        if runs and "/class/" in measure.metric and measure.metric not in recorded:
+            raise unknown("metric", measure.metric, [name for name in recorded if "/class/" in name])
+        against = _references(tables, options.against) if options.against else []
         if options.rows:
             wanted = _wanted(options.rows, {name for rows in tables for row in rows for name in _names(row)})
             tables = [chosen for rows in tables if (chosen := list(_chosen(rows, wanted)))]
-        return cls(", ".join(dict.fromkeys(it.manifest.name for it in studies)), first.task, tables, options)
+        name = ", ".join(dict.fromkeys(study.manifest.name for study in studies))
+        return cls(name, first.task, tables, options, measure, against, everything)
+
+    def beside(self, row: RowResults) -> list[RowResults]:
+        """The rows of a row's own table in its own study, whether they are shown or not."""
+        return [other for other in self.everything if other.table is row.table]
+
+    def reference(self, rows: Sequence[RowResults]) -> RowResults | None:
+        """The row that the user chose to test a table's rows against, if it has that."""
+        for chosen in self.against:
+            if _samples(chosen) == _samples(rows[0]) and (
+                chosen.manifest is not rows[0].manifest or chosen.table is rows[0].table
+            ):
+                return next((row for row in rows if row.planned is chosen.planned), chosen)
+        return None
 
     @property
     def rows(self) -> list[RowResults]:
@@ -45,25 +79,49 @@ class Report:
     @property
     def by_dataset(self) -> list[list[list[RowResults]]]:
         """The tables of each dataset."""
-        keys = [(rows[0].table.dataset, rows[0].table.data) for rows in self.tables]
+        is_one_study = len({id(row.manifest) for row in self.everything}) == 1
+        keys = [(rows[0].table.data, rows[0].table.dataset if is_one_study else "") for rows in self.tables]
         return [[rows for rows, it in zip(self.tables, keys, strict=True) if it == key] for key in dict.fromkeys(keys)]
 
 
 def _merged(studies: Sequence[StudyResults]) -> list[list[RowResults]]:
-    """Rows meet in a table when their data and protocol are the same. Runs of different rows are never pooled."""
+    """Rows meet in a table when their data and samples are the same. Runs of different rows are never pooled."""
     tables: dict[str, dict[str, RowResults]] = {}
     for study in studies:
         for row in study.rows:
             table = row.table
             label = (table.dataset, table.split_label) if len(studies) == 1 else None
-            rows = tables.setdefault(digest([table.data, table.split, table.split_options, label]), {})
+            rows = tables.setdefault(digest([_samples(row), label]), {})
             run_ids = [run.run_id for run in row.finished]
             if row.name in rows and run_ids == [run.run_id for run in rows[row.name].finished]:
                 continue
             while row.name in rows:
-                row = replace(row, row=row.row.model_copy(update={"label": f"{row.row.label} ({study.manifest.name})"}))
+                row = row.renamed(label=f"{row.row.label} ({study.manifest.name})")
             rows[row.name] = row
     return [list(rows.values()) for rows in tables.values()]
+
+
+def _samples(row: RowResults) -> tuple[str, ...]:
+    """What decides a table's samples, by content. Format 1 knew a `fixed` split by its files' names alone."""
+    table = row.table
+    if table.samples:
+        return table.data, table.samples
+    if row.manifest.task == "classification" and table.split == "fixed":
+        return table.data, *sorted({expected.digest for expected in table.rows})
+    return table.data, digest([table.split, table.split_options])
+
+
+def _references(tables: Sequence[Sequence[RowResults]], name: str) -> list[RowResults]:
+    found = []
+    for rows in tables:
+        matching = list(_chosen(rows, {name: None}))
+        if len(matching) > 1:
+            names = ", ".join(f"'{row.name}'" for row in matching)
+            raise InputError(f"against: '{name}' could be any of {names}. Name one in full.")
+        found += matching
+    if not found:
+        raise unknown("row", name, {name for rows in tables for row in rows for name in _names(row)}, "against")
+    return found
 
 
 def _plain(label: str) -> str:
@@ -71,7 +129,8 @@ def _plain(label: str) -> str:
 
 
 def _names(row: RowResults) -> set[str]:
-    return {row.name, row.row.label, _plain(row.row.label), row.row.model, row.method, _plain(row.method)} - {""}
+    labels = {row.name, row.row.label, row.method}
+    return {*labels, *map(_plain, labels), *map(row.flagged, labels), row.row.model} - {"", row.flagged("")}
 
 
 def _wanted(rows: Sequence[str] | Mapping[str, str], known: set[str]) -> dict[str, str | None]:
@@ -103,5 +162,5 @@ def _relabelled(row: RowResults, name: str, label: str) -> RowResults:
 
     if row.row.adapter and name in (row.method, _plain(row.method)):
         adapter = row.row.adapter.model_copy(update={"label": with_caveat(row.method)})
-        return replace(row, row=row.row.model_copy(update={"adapter": adapter}))
-    return replace(row, row=row.row.model_copy(update={"label": with_caveat(row.row.label)}))
+        return row.renamed(adapter=adapter)
+    return row.renamed(label=with_caveat(row.row.label))

@@ -1,17 +1,22 @@
-"""Means and deviations over seeds, and which rows cannot be told from the best."""
+"""Means and deviations over seeds, and what a reader must know to trust them."""
 
+import json
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from swathbench.platform.layout import Mark
+from swathbench.platform.cost.operations import is_arithmetic
+from swathbench.platform.results.figures import MEMORY_FORMAT_1
 from swathbench.platform.results.records import StoredRun, Tag
+from swathbench.platform.results.run_files import DamagedError
 from swathbench.platform.results.study_results import RowResults
-from swathbench.platform.study.searching import higher_is_better
 
-SIGNIFICANCE = 0.05
-TIMED_ALONE = ("cost/latency_ms", "cost/samples_per_s", "cost/measured_uj", "cost/test_memory_mib")
-_TIMED_IN_THE_RUN = ("cost/train_s", "cost/test_s", "cost/setup_s", "cost/image_ms", "cost/memory_mib")
+_INFERENCE_TIMES = ("cost/latency_ms", "cost/samples_per_s", "cost/measured_uj")
+_TIMED_ALONE = (*_INFERENCE_TIMES, "timing/batch", "cost/test_memory_mib")
+_RUN_TIMES = ("cost/train_s", "cost/test_s", "cost/setup_s", "cost/image_ms")
+_OF_THE_TRAINING = ("cost/train_s", "cost/memory_mib", MEMORY_FORMAT_1)
+_LIBRARIES = {"version.torch": "PyTorch", "version.numpy": "NumPy", "version.scikit-learn": "scikit-learn"}
 
 
 @dataclass(frozen=True)
@@ -25,11 +30,15 @@ class Spread:
 def spread(row: RowResults, metric: str) -> Spread | None:
     """Summarises a metric over a row's finished runs. Times from different hardware are never averaged."""
     runs = [run for run in row.finished if metric in run.metrics]
-    if not runs or (metric in _TIMED_IN_THE_RUN and len({_ran_on(run, metric) for run in runs}) > 1):
+    depends_on_hardware = metric in _RUN_TIMES or metric in _OF_THE_TRAINING
+    if not runs or (depends_on_hardware and len({_ran_on(run, metric) for run in runs}) > 1):
         return None
-    if metric in TIMED_ALONE:  # one measurement, which all of a configuration's runs carry
+    if metric in _TIMED_ALONE:  # one measurement, which all of a configuration's runs carry
         return Spread(runs[0].metrics[metric], None)
-    return _spread_of([run.metrics[metric] for run in runs])
+    values = [run.metrics[metric] for run in runs]
+    mean = math.fsum(values) / len(values)
+    variance = math.fsum((value - mean) ** 2 for value in values) / max(len(values) - 1, 1)
+    return Spread(mean, math.sqrt(variance) if len(values) > 1 else None)
 
 
 def hardware(row: RowResults) -> list[str]:
@@ -39,54 +48,53 @@ def hardware(row: RowResults) -> list[str]:
 
 def was_shared(row: RowResults, metric: str) -> bool:
     """Whether a time was taken while other trials could use the device."""
-    return (
-        metric.endswith(("_s", "image_ms"))
-        and metric not in TIMED_ALONE
-        and any(", shared" in _ran_on(run, metric) for run in row.finished)
-    )
+    return metric in _RUN_TIMES and any(", shared" in _ran_on(run, metric) for run in row.finished)
 
 
-def marks(rows: Sequence[RowResults | None], metric: str) -> list[Mark | None]:
-    """Marks the best mean, and the rows that a paired t-test with Holm's correction cannot tell from it."""
-    sign = 1 if higher_is_better(metric) else -1
-    values = {at: found for at, row in enumerate(rows) if row and (found := _by_seed(row, metric))}
-    result: list[Mark | None] = [None] * len(rows)
-    if len(values) < 2:
-        return result
-    means = {at: sign * math.fsum(found.values()) / len(found) for at, found in values.items()}
-    best = max(means, key=means.__getitem__)
-    chances = {at: paired_chance(values[best], found) for at, found in values.items() if at != best}
-    tested = sorted((chance, at) for at, chance in chances.items() if chance is not None)
-    tied = False
-    for rank, (chance, at) in enumerate(tested):
-        tied = tied or chance * (len(tested) - rank) >= SIGNIFICANCE
-        result[at] = "tied" if tied else None
-    return ["best" if means.get(at) == means[best] else mark for at, mark in enumerate(result)]
+def is_unsteady(row: RowResults, metric: str) -> bool:
+    """Whether a time was disturbed or, as in format 1, never checked."""
+    if metric in _INFERENCE_TIMES:
+        timed = [run for run in row.finished if metric in run.metrics]
+        return bool(timed and timed[0].metrics.get("timing/unsteady", 1))
+    if metric not in _RUN_TIMES or was_shared(row, metric):
+        return False
+    own = [run for run in row.finished if metric != "cost/train_s" or Tag.SOURCE not in run.tags]
+    return any(Tag.DISTURBED in run.tags for run in own)
 
 
-def paired_chance(first: dict[tuple[int, int], float], second: dict[tuple[int, int], float]) -> float | None:
-    """The two-sided p-value over the seeds that both have; None for fewer than two."""
-    if len(shared := first.keys() & second.keys()) < 2:
-        return None
-    from scipy.special import stdtr
-
-    difference = _spread_of([first[seed] - second[seed] for seed in shared])
-    if not difference.deviation:
-        return float(not difference.mean)
-    return float(2 * stdtr(len(shared) - 1, -abs(difference.mean) / difference.deviation * len(shared) ** 0.5))
-
-
-def _spread_of(values: Sequence[float]) -> Spread:
-    mean, count = math.fsum(values) / len(values), len(values)
-    return Spread(mean, math.sqrt(math.fsum((it - mean) ** 2 for it in values) / (count - 1)) if count > 1 else None)
+def is_lower_bound(row: RowResults, metric: str) -> bool:
+    """Whether an estimate of energy leaves out some of the model's arithmetic."""
+    runs = [run for run in row.finished if metric in run.metrics and metric.startswith("cost/energy_")]
+    if any(run.metrics.get("ops/uncounted") for run in runs):
+        return True
+    earlier = [run for run in runs if "ops/uncounted" not in run.metrics]
+    if earlier and "uncounted" not in row.loaded:  # format 1 has them in a file only
+        try:
+            content = row.store.files.read(earlier[0], "operations.json")["operations.json"]
+            row.loaded["uncounted"] = any(map(is_arithmetic, json.loads(content)["uncounted"]))
+        except (DamagedError, ValueError):
+            row.loaded["uncounted"] = True
+    return bool(earlier) and row.loaded["uncounted"]
 
 
-def _by_seed(row: RowResults, metric: str) -> dict[tuple[int, int], float]:
-    seeds = (seed for seed in row.having("finished") if seed.stored and metric in seed.stored.metrics)
-    return {(it.expected.seed, it.expected.split_seed): it.stored.metrics[metric] for it in seeds if it.stored}
+def conditions(runs: Sequence[StoredRun]) -> dict[str, dict[str, list[StoredRun]]]:
+    """Sorts runs by precision, protocol and libraries' major versions, for those of these in which they differ."""
+    found: dict[str, dict[str, list[StoredRun]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        values = {"precision": run.params.get("precision"), "protocol": run.tags.get(Tag.PROTOCOL)}
+        values |= {name: _major(run.tags[tag]) for tag, name in _LIBRARIES.items() if tag in run.tags}
+        for what, value in values.items():
+            if value is not None:
+                found[what][value].append(run)
+    return {what: by_value for what, by_value in found.items() if len(by_value) > 1}
+
+
+def _major(version: str) -> str:
+    first, _, rest = version.partition(".")
+    return f"0.{rest.partition('.')[0]}" if first == "0" else first
 
 
 def _ran_on(run: StoredRun, metric: str = "") -> str:
-    if metric in ("cost/train_s", "cost/memory_mib") and Tag.TRAINED_ON in run.tags:
+    if metric in _OF_THE_TRAINING and Tag.TRAINED_ON in run.tags:
         return run.tags[Tag.TRAINED_ON]
     return ", ".join(filter(None, (run.tags.get("hardware"), run.params.get("precision"))))

@@ -6,8 +6,11 @@ from typing import Any
 from swathbench.platform.errors import InputError, unknown
 from swathbench.platform.layout import Table
 from swathbench.platform.options import spell
-from swathbench.platform.reports import columns, notes
-from swathbench.platform.reports.columns import SCORES, Measure, column, published_column, table_of
+from swathbench.platform.reports import columns, facts, notes
+from swathbench.platform.reports.columns import column, published_column, table_of
+from swathbench.platform.reports.comparison import Comparison
+from swathbench.platform.reports.measures import IN_PATCHES, SCORES, TIMES, Measure
+from swathbench.platform.reports.ranking import grid_winners
 from swathbench.platform.reports.selection import Report
 from swathbench.platform.reports.summary import spread
 from swathbench.platform.results.study_results import RowResults
@@ -22,20 +25,21 @@ def sweep_table(rows: list[RowResults], report: Report) -> Table:
         raise InputError(f"{', '.join(over)} all vary, and a sweep shows two. Choose with --over, or use ablation.")
     keys = [tuple(_model_key(row, over).values()) + tuple(_value(row, name) for name in over[:1]) for row in rows]
     headings = [*_model_key(rows[0], over), *over[:1]]
-    published, title = report.options.published, f"{notes.title(rows)}, by {' and '.join(over) or 'model'}"
+    published, title = report.options.published, f"{facts.title(rows, report)}, by {' and '.join(over) or 'model'}"
     if len(over) < 2:
         lines, figures = keys, _scores(rows, report)
     else:
-        measure, lines = chosen_measure(report), list(dict.fromkeys(keys))
+        measure, lines = report.measure, list(dict.fromkeys(keys))
         at = {(key, _value(row, over[1])): row for key, row in zip(keys, rows, strict=True)}
-        cells = dict(zip(at, column(list(at.values()), measure), strict=True))
+        cells = dict(zip(at, column(list(at.values()), measure, swept=True), strict=True))
         figures, title = [], f"{title}: {measure.heading}"
         for value in dict.fromkeys(value for _, value in at):
             figures.append((f"{over[1]}={value}", [cells.get((key, value), "") for key in lines]))
             if published:
                 figures.append(("Published", published_column([at.get((key, value)) for key in lines], measure)))
     names = {heading: [key[place] for key in lines] for place, heading in enumerate(headings)}
-    return table_of(title, names, figures, notes.facts(rows), notes.table_notes(rows, published))
+    remarks = notes.table_notes(rows, report, published)
+    return table_of(title, names, figures, facts.facts(rows), remarks)
 
 
 def ablation_table(rows: list[RowResults], report: Report) -> Table:
@@ -56,27 +60,33 @@ def ablation_table(rows: list[RowResults], report: Report) -> Table:
                 for it, row in zip(values, rows, strict=True)
             ]
     main = SCORES[report.task][0]
-    means = [spread(row, main.metric) for row in rows]
-    changes = [f"{it.mean - means[-1].mean:+.{main.decimals}f}" if it and means[-1] else "" for it in means[:-1]]
+    changes = [columns.signed(Comparison([(row, rows[-1])], main.metric).mean, main) for row in rows[:-1]]
     figures = [*_scores(rows, report), (f"{main.heading} vs last", [*changes, ""])]
-    remarks = notes.table_notes(rows, report.options.published)
-    return table_of(f"Ablation on {notes.title(rows)}", names, figures, notes.facts(rows), remarks)
+    remarks = notes.table_notes(rows, report, report.options.published)
+    return table_of(f"Ablation on {facts.title(rows, report)}", names, figures, facts.facts(rows), remarks)
 
 
-def chosen_measure(report: Report) -> Measure:
-    """What the cells of a two-way table hold."""
-    known = {it.metric: it for it in (*SCORES[report.task], *columns.COSTS, *columns.TIMES, columns.IMAGE_TIME)}
-    metric = report.options.metric or SCORES[report.task][0].metric
-    if found := known.get(metric) or known.get(f"test/{metric.casefold()}"):
-        return found
-    raise unknown("metric", metric, known)
+def further_measures(rows: Sequence[RowResults], report: Report, shown: Sequence[Measure]) -> list[Measure]:
+    """What a table adds to its usual columns: a grid's validation score, patches' leakage, and the user's metric."""
+    measures = []
+    if grid_winners(rows, report.options.layout in ("sweep", "ablation")):
+        measures.append(SCORES[report.task][0].on_validation)
+    if any((figure := spread(row, IN_PATCHES.metric)) and figure.mean for row in rows):
+        measures.append(IN_PATCHES)
+    if report.measure.metric not in [measure.metric for measure in (*shown, *measures)]:
+        measures.append(report.measure)
+    return measures
 
 
-def _scores(rows: Sequence[RowResults], report: Report) -> list[tuple[str, list[str]]]:
-    scores = SCORES[report.task]
-    figures = [("Seeds", columns.seeds_column(rows)), *((it.heading, column(rows, it)) for it in scores)]
-    figures += [(f"Published {scores[0].heading}", published_column(rows, scores[0]))] * report.options.published
-    return figures + [(it.heading, column(rows, it, deviation=False)) for it in (columns.ENERGY, *columns.TIMES)]
+def _scores(rows: Sequence[RowResults], report: Report) -> list[tuple[str, Sequence[str]]]:
+    scores, costs = SCORES[report.task], [*columns.energy_measures(rows), *TIMES]
+    figures: list[tuple[str, Sequence[str]]] = [("Seeds", columns.seeds_column(rows))]
+    figures += [(measure.heading, column(rows, measure, swept=True)) for measure in scores]
+    if report.options.published:
+        figures += [(f"Published {measure.heading}", published_column(rows, measure)) for measure in scores]
+    for measure in [*further_measures(rows, report, [*scores, *costs]), *costs]:
+        figures.append((measure.heading, column(rows, measure, deviation=measure.is_score, swept=True)))
+    return figures
 
 
 def _swept(rows: Sequence[RowResults], report: Report) -> list[str]:
@@ -100,7 +110,9 @@ def _model_key(row: RowResults, over: Sequence[str]) -> dict[str, str]:
     for name in over:
         setting = f"{name}={_value(row, name)}"
         label = label.replace(f" ({setting})", "").replace(f"{setting}, ", "").replace(f", {setting})", ")")
-    return {"Model": label} | ({"Adapter": row.method} if row.manifest.written.get("adapters") else {})
+    if row.manifest.written.get("adapters"):
+        return {"Model": label, "Adapter": row.flagged(row.method)}
+    return {"Model": row.flagged(label)}
 
 
 def _value(row: RowResults, name: str) -> str:

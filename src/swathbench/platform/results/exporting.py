@@ -76,6 +76,13 @@ def winners_study(manifest: Manifest, saved_in: Path) -> str:
         raise InputError(f"'{manifest.name}' searches nothing, so it has no winners.")
     if not all(search.outcome for search in searches):
         raise InputError(f"a search of '{manifest.name}' has not ended. Run the study again first.")
+    for row in manifest.rows:
+        if any(search.outcome and not search.outcome.winner for search in row.searches):
+            name = row.adapter.label if row.adapter and any("." in option for option in row.space) else row.label
+            raise InputError(
+                f"the search of {name} in '{manifest.name}' has no winner: no trial finished within the constraints. "
+                "Loosen those, raise search.trials or remove the entry, and run the study again."
+            )
     study = {key: value for key, value in manifest.written.items() if key not in ("models", "search", "folder")}
     study["name"] = f"{manifest.name}-winners"
     if (folder := os.path.relpath(manifest.folder, saved_in.resolve())) != ".":
@@ -101,7 +108,7 @@ def _pinned_saliency(manifest: Manifest) -> dict[str, list[dict[str, Any]]]:
     entries: dict[str, list[dict[str, Any]]] = {"models": [], "adapters": []}
     for table in (table for table in manifest.tables if table.split == "clean"):
         for row in table.rows:
-            if not row.adapter or (row.adapter.name == "none" != row.adapter.label):
+            if not row.adapter or row.adapter.automatic or (row.adapter.name == "none" != row.adapter.label):
                 continue
             for entry in _pinned(row, table, manifest):
                 options = {key: value for key, value in entry.items() if key not in ("name", "label", "only")}

@@ -15,6 +15,7 @@ from swathbench.platform.results.lookup import Lookup
 from swathbench.platform.results.recording import row_tags
 from swathbench.platform.results.records import StoredRun, Tag, former
 from swathbench.platform.results.store import Store
+from swathbench.platform.study.components import Model
 from swathbench.platform.study.plan import PROTOCOL, Plan, Row, Run, SearchSpec, identity
 
 
@@ -69,8 +70,16 @@ def _row_digest(row: Row) -> str | None:
     for component in row.components:
         if component and not (component.former_code and covered_all(component.plugin, component.code)):
             return None
+    if _takes_its_own_steps(row.model):
+        return None
     code = [it and [it.name, it.former_code] for it in row.components]
     return digest([PROTOCOL, code, row.setting.digest, row.from_run])
+
+
+def _takes_its_own_steps(model: Model) -> bool:
+    """Format 1 overwrote any rate that such a model set, and warmed it up without undoing what it counted."""
+    has_source = any(b"training_step" in source.text for source in model.code.modules.values())
+    return has_source or hasattr(model.plugin.factory, "training_step")
 
 
 def _with_either_map(row: Row, options: Mapping[str, Any]) -> list[dict[str, Any]]:

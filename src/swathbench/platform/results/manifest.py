@@ -55,16 +55,21 @@ class ExpectedSearch(BaseModel):
 
 
 class ExpectedAdapter(BaseModel):
-    """A row's test-time method. `baseline` is the label of the same model unadapted."""
+    """A row's test-time method. `baseline` is the label of the same model unadapted. See `Adaptation` for the rest."""
 
     name: str
     label: str
     baseline: str
     code: str
+    grid: int | None = None
+    automatic: bool = False
 
 
 class ExpectedRow(BaseModel):
-    """A row of a table. `defaults` are what its options would be if the study set none."""
+    """A row of a table. `defaults` are what its options would be if the study set none.
+
+    `grid` and `notes` are as in `Row`. `control` is None in format 1.
+    """
 
     label: str
     model: str
@@ -75,14 +80,26 @@ class ExpectedRow(BaseModel):
     space: list[str]
     adapter: ExpectedAdapter | None = None
     from_run: str | None = None
+    control: bool | None = None
+    grid: int | None = None
+    notes: list[str] = []
     runs: list[ExpectedRun]
     searches: list[ExpectedSearch]
+
+    @property
+    def is_control(self) -> bool:
+        """Whether its model or its adapter is a control."""
+        if self.control is None:
+            return self.model == "position" or bool(self.adapter and self.adapter.name == "bn-stats")
+        return self.control
 
 
 class ExpectedTable(BaseModel):
     """One dataset under one split or, for saliency, one corruption.
 
-    `entry` is a hash of how the study asks for the dataset. `class_names` is None in format 1, whose runs have them.
+    `entry` is a hash of how the study asks for the dataset. `samples` is a hash of what decides the pixels or images,
+    apart from the seed. In format 1 those two and `class_names` are None, and the runs have the names.
+    `counts` has the size of each part, where no seed changes it.
     """
 
     dataset: str
@@ -95,6 +112,8 @@ class ExpectedTable(BaseModel):
     split_label: str
     split_options: dict[str, Any]
     entry: str | None = None
+    samples: str | None = None
+    counts: dict[str, int] = {}
     class_names: dict[int, str] | None = None
     rows: list[ExpectedRow]
 
@@ -166,6 +185,8 @@ class Manifest(BaseModel):
                     split_label=setting.label,
                     split_options=plain(setting.condition.options),
                     entry=setting.dataset.entry,
+                    samples=setting.condition.digest,
+                    counts=dict(setting.condition.counts),
                     class_names={int(code): str(name) for code, name in setting.condition.class_names.items()},
                     rows=[],
                 )
@@ -239,11 +260,17 @@ def _expected_row(row: Row, searches: list[SearchSpec], outcomes: Mapping[str, S
     runs, adapter = [], None
     if it := row.adaptation:
         adapter = ExpectedAdapter(
-            name=it.method.name, label=it.label, baseline=it.baseline, code=it.method.code.identity
+            name=it.method.name,
+            label=it.label,
+            baseline=it.baseline,
+            code=it.method.code.identity,
+            grid=it.grid,
+            automatic=it.automatic,
         )
     for seed, split_seed in row.split_seeds.items():
         winner = outcome.winner if (outcome := by_split.get(split_seed)) else None
         chosen = winner.chosen if winner else {}
+        chosen = {name: value for name, value in chosen.items() if name in row.configuration.space}
         run = Run(row, seed, split_seed, row.checked(chosen)) if winner or not searches else None
         key, source = run.key if run else None, run.source.key if run and run.source else None
         runs.append(ExpectedRun(seed=seed, split_seed=split_seed, key=key, chosen=chosen, source=source))
@@ -257,6 +284,9 @@ def _expected_row(row: Row, searches: list[SearchSpec], outcomes: Mapping[str, S
         adapter=adapter,
         space=list(row.configuration.space),
         from_run=row.from_run,
+        control=any(component.plugin.control for component in row.components[:2] if component),
+        grid=row.grid,
+        notes=list(row.notes),
         runs=runs,
         searches=[
             ExpectedSearch(key=it.key, split_seed=it.split_seed, outcome=outcomes.get(it.key)) for it in searches

@@ -72,6 +72,16 @@ def timing_record(run_ids: list[str], result: Result, retimed: bool) -> Record:
     return amendment("a timing", dict.fromkeys(run_ids, tags), withdrawn | result.metrics)
 
 
+def completion_record(run_ids: list[str], result: Result, name: str) -> tuple[Record, dict[str, bytes]]:
+    """Gives a run the rest of its map, or its new counts, and returns their files too."""
+    tags, added = {}, dict[str, bytes]()
+    for tag, start in ((Tag.MAP_FILES, "map."), (Tag.COUNT_FILES, "operations.")):
+        if files := {file: content for file, content in result.artifacts.items() if file.startswith(start)}:
+            tags[tag] = sizes_tag(files)
+            added |= files
+    return amendment(name, dict.fromkeys(run_ids, tags), result.metrics), added
+
+
 def amendment(name: str, tags: dict[str, dict[str, str]], metrics: dict[str, float] | None = None) -> Record:
     """Adds to stored runs. `tags` has those of each run, by its id."""
     return Record("", "run", name, "FINISHED", now(), now(), metrics=metrics or {}, amends=tags)

@@ -42,6 +42,8 @@ class Tag:
     """The size of each of the run's files."""
     MAP_FILES = "swathbench.map_files"
     """The same for a map that was later extended to the whole scene."""
+    COUNT_FILES = "swathbench.count_files"
+    """The same for operations that were later counted again."""
     DAMAGED = "swathbench.damaged"
     """Names a file that is missing or cut short. The run then counts for nothing."""
     UNVERIFIED = "swathbench.unverified"
@@ -56,6 +58,8 @@ class Tag:
     """The run that holds this one's weights."""
     TRUTH = "swathbench.truth"
     TIMED_ON = "timing.hardware"
+    DISTURBED = "timing.disturbed"
+    """Other programs kept the run waiting for a core, so its own times are too long."""
     TRAINED_ON = "training.hardware"
     BOARD = "swathbench.board"
 
@@ -116,6 +120,11 @@ class StoredRun:
     def codes(self) -> list[str]:
         """The hashes of its model's and its adapter's code."""
         return [self.tags[name] for name in (Tag.CODE, Tag.ADAPTER_CODE) if name in self.tags]
+
+    @property
+    def is_format_1(self) -> bool:
+        """Whether the first release stored it."""
+        return self.tags.get(Tag.FORMAT) == "1"
 
     @classmethod
     def of(

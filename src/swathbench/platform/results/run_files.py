@@ -106,7 +106,10 @@ def sizes_tag(files: Mapping[str, bytes]) -> str:
 
 def recorded_sizes(run: StoredRun) -> dict[str, int]:
     """The size that each of a run's files should have. Format 1 recorded none."""
-    return json.loads(run.tags.get(Tag.FILES, "{}")) | json.loads(run.tags.get(Tag.MAP_FILES, "{}"))
+    sizes: dict[str, int] = {}
+    for tag in (Tag.FILES, Tag.MAP_FILES, Tag.COUNT_FILES):
+        sizes |= json.loads(run.tags.get(tag, "{}"))
+    return sizes
 
 
 def mismatch(folder: Path, sizes: Mapping[str, int]) -> str | None:

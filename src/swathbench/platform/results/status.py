@@ -15,7 +15,7 @@ def runs_table(store: Store, name: str) -> Table:
     task = task_named(results.manifest.task)
     scores = (task.SCORE, task.SCORE.replace("val/", "test/"))
     rows = [
-        [run.run_id, row.name, row.table.dataset, row.table.split_label, run.params["seed"]]
+        [run.run_id, row.flagged(row.name), row.table.dataset, row.table.split_label, run.params["seed"]]
         + [f"{run.metrics[metric]:#.4g}" for metric in scores]
         for row in results.rows
         for run in row.finished

@@ -1,12 +1,13 @@
 """A study's expected runs, each matched with what the store holds. Every report starts here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.results.class_names import read_legend
+from swathbench.platform.results.figures import current_metrics
 from swathbench.platform.results.lookup import Lookup
 from swathbench.platform.results.manifest import ExpectedRow, ExpectedRun, ExpectedTable, Manifest
 from swathbench.platform.results.records import OWN_SPLIT, StoredRun, Tag
@@ -32,13 +33,31 @@ class SeedResult:
 
 @dataclass(frozen=True, eq=False)
 class RowResults:
-    """One row of one table. A row of maps from outside has no model."""
+    """One row of one table. A row of maps from outside has no model.
+
+    `original` is the row before a report renamed it. `loaded` keeps what a report has read or worked out for it.
+    """
 
     manifest: Manifest
     table: ExpectedTable
     row: ExpectedRow
     seeds: list[SeedResult]
     store: Store
+    original: ExpectedRow | None = None
+    loaded: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def planned(self) -> ExpectedRow:
+        """The row under the labels that its study gave it, by which the study's other rows refer to it."""
+        return self.original or self.row
+
+    def renamed(self, **changes: Any) -> "RowResults":
+        """The same with another `label` or `adapter`."""
+        return replace(self, row=self.row.model_copy(update=changes), original=self.planned)
+
+    def flagged(self, label: str) -> str:
+        """A label of this row as tables and figures show it."""
+        return f"{label} [control]" if self.row.is_control else label
 
     @property
     def method(self) -> str:
@@ -100,6 +119,7 @@ class RowResults:
                 "status": seed.status,
                 "model": self.row.model or self.row.label.removesuffix(_OUTSIDE),
                 "label": self.row.label,
+                "control": self.row.is_control,
                 "dataset": table.dataset,
                 **place,
                 "split_seed": seed.expected.split_seed,
@@ -160,6 +180,8 @@ def _match(row: ExpectedRow, run: ExpectedRun, lookup: Lookup) -> SeedResult:
     stored = None
     if run.key:
         stored = lookup.finished(run.key, options.get("precision"), run.source) or lookup.failure(run.key)
+    if stored:
+        stored = replace(stored, metrics=current_metrics(stored))
     if stored and "precision" in options:
         options["precision"] = stored.params["precision"]
     return SeedResult(run, options, stored)

@@ -1,8 +1,11 @@
 """The contract of a test-time method, and the protocol by which it meets a set of images."""
 
 import copy
+import gc
 import math
+import weakref
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -48,7 +51,17 @@ class Adapter:
 def step(adapter: Adapter, images: Tensor) -> Tensor:
     """Learns from a batch and predicts it."""
     logits = adapter.update(images)
-    return adapter.predict(images) if logits is None else logits.detach()
+    return adapter.predict(images) if logits is None else logits
+
+
+def checked_logits(logits: object, count: int) -> Tensor:
+    """Refuses anything but logits [count, 1, h, w] that are all finite."""
+    if not isinstance(logits, Tensor) or logits.dim() != 4 or logits.shape[:2] != (count, 1) or not logits.numel():
+        found = tuple(logits.shape) if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
+        raise ValueError(f"for {count} images the output is {found}, not logits [{count}, 1, height, width]")
+    if not logits.isfinite().all():
+        raise FloatingPointError("the logits are not finite. If the adapter has an lr, lower it.")
+    return logits.detach()
 
 
 class Stream:
@@ -92,13 +105,15 @@ class Stream:
             self._timed(adapter.update, load(batch))
         for at, batch in enumerate(batches):
             if at and self._mode == "episodic":
+                last_copy = weakref.ref(adapter.model)
+                del adapter
+                if last_copy() is not None:  # held in a cycle, as by a hook that is the adapter's own method
+                    gc.collect()
                 adapter = self.fresh()
-            call = adapter.predict if self._mode == "whole-set" else lambda images: step(adapter, images)  # noqa: B023
-            logits = self._timed(call, load(batch))
-            assert logits is not None
-            if not logits.isfinite().all():
-                raise FloatingPointError("the logits are not finite. If the adapter has an lr, lower it.")
-            yield batch, logits[:, 0].detach().float().cpu().numpy()
+            logits = self._timed(adapter.predict if self._mode == "whole-set" else partial(step, adapter), load(batch))
+            maps = checked_logits(logits, len(batch))[:, 0].float().cpu().numpy()
+            del logits  # its graph may hold the model
+            yield batch, maps
 
     def _timed(self, call: Callable[[Tensor], Tensor | None], images: Tensor) -> Tensor | None:
         with self.clock.running(), self._device.autocast():

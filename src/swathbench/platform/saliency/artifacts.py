@@ -6,7 +6,7 @@ import numpy as np
 
 from swathbench.platform.pictures import Picture, png, square
 from swathbench.platform.saliency.corruptions import Corruption
-from swathbench.platform.saliency.metrics import Scores, mean_curves
+from swathbench.platform.saliency.metrics import Scores, image_figures, mean_curves
 from swathbench.platform.text import csv_text
 
 SIDE = 192
@@ -21,10 +21,11 @@ def shown(pictures: Sequence[Picture]) -> list[int]:
 
 def score_files(masks: Sequence[Picture], scores: Sequence[Scores]) -> dict[str, bytes]:
     """Writes each image's figures, and the mean curves."""
-    each = [[mask.path.stem, *it.figures.values()] for mask, it in zip(masks, scores, strict=True)]
+    figures = image_figures(scores)
+    each = [[mask.path.stem, *values.values()] for mask, values in zip(masks, figures, strict=True)]
     curves = [[threshold, *values] for threshold, values in enumerate(mean_curves(scores).T.tolist())]
     return {
-        "images.csv": csv_text([["image", *scores[0].figures], *each]).encode(),
+        "images.csv": csv_text([["image", *figures[0]], *each]).encode(),
         "curves.csv": csv_text([["threshold", "precision", "recall", "f", "e"], *curves]).encode(),
     }
 

@@ -102,6 +102,7 @@ def find_copies(train: Fingerprints, test: Fingerprints) -> list[Copy]:
         return []
     originals, images = _split(train), _split(test)
     found = {(copy.test, copy.train): copy for copy in sorted(_uncropped_copies(originals, images))}
+    found |= {(copy.test, copy.train): copy for copy in _identical(originals, images)}
     for at, candidates in enumerate(_candidates(train, test)):
         misses = 0
         for candidate in candidates:
@@ -140,6 +141,15 @@ def _split(fingerprints: Fingerprints) -> list[Fingerprint]:
     ends = np.cumsum(fingerprints.counts)[:-1]
     frames, descriptors = np.split(fingerprints.frames, ends), np.split(fingerprints.descriptors, ends)
     return list(map(Fingerprint, fingerprints.sizes, fingerprints.thumbnails, frames, descriptors))
+
+
+def _identical(originals: list[Fingerprint], images: list[Fingerprint]) -> Iterator[Copy]:
+    """These need no texture to be known by. A blank image is nobody's copy."""
+    known = {(*image.size.tolist(), image.thumbnail.tobytes()): at for at, image in enumerate(originals)}
+    for at, image in enumerate(images):
+        original = known.get((*image.size.tolist(), image.thumbnail.tobytes()))
+        if original is not None and np.ptp(image.thumbnail):
+            yield Copy(original, at, whole=True)
 
 
 def _uncropped_copies(originals: list[Fingerprint], images: list[Fingerprint]) -> Iterator[Copy]:

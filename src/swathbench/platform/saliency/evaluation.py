@@ -1,6 +1,7 @@
 """One saliency run: train a model or take a trained one, adapt it, and score its maps."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -9,12 +10,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from swathbench.platform.cost.counting import Operations, count_operations
+from swathbench.platform.cost.counting import count_operations
 from swathbench.platform.cost.inference import time_inference
 from swathbench.platform.cost.memory import peak_memory
+from swathbench.platform.cost.operations import Operations
 from swathbench.platform.cost.timing import latency_ms
 from swathbench.platform.jobs import Blueprint, Job, Result, Steps
 from swathbench.platform.pictures import Picture
+from swathbench.platform.results.figures import MEMORY_FORMAT_1
 from swathbench.platform.results.records import Tag
 from swathbench.platform.saliency import artifacts
 from swathbench.platform.saliency.adaptation import step
@@ -31,8 +34,8 @@ from swathbench.platform.training.device import Device
 from swathbench.platform.training.loop import train
 from swathbench.platform.training.recipe import Recipe
 
-_COUNTED_IMAGES = 2
-_OF_THE_TRAINING = ("cost/parameters", "cost/train_s", "cost/memory_mib")
+_COUNTED_IMAGES, _TIMED_IMAGES = 2, 8
+_OF_THE_TRAINING = ("cost/parameters", "cost/train_s", "cost/memory_mib", MEMORY_FORMAT_1)
 
 
 def detect(job: Job, device: Device) -> Steps[Result]:
@@ -42,6 +45,8 @@ def detect(job: Job, device: Device) -> Steps[Result]:
     if job.source:
         stored = json.loads(job.source["model.json"])
         result, trained_on = Result(stored["training_metrics"]), stored["trained_on"]
+        if stored["format"] == 1 and selection.test_masks:
+            result.metrics[MEMORY_FORMAT_1] = result.metrics.pop("cost/memory_mib")
     else:
         result = yield from run.fit()
         trained_on = f"{device.description}, {device.precision}"
@@ -59,7 +64,7 @@ def detect(job: Job, device: Device) -> Steps[Result]:
     result.metrics |= summarise(tested.scores, "test")
     result.metrics |= {"cost/test_s": tested.seconds, "cost/image_ms": 1000 * tested.seconds / len(images)}
     result.metrics["adapt/foreground"] = float(np.mean(tested.logits > 0))
-    trained = {name: result.metrics[name] for name in _OF_THE_TRAINING}
+    trained = {name: result.metrics[name] for name in _OF_THE_TRAINING if name in result.metrics}
     description = describe(job, device) | {
         "white": images[0].white,
         "training_metrics": trained,
@@ -81,13 +86,23 @@ def time_detector(job: Job, device: Device) -> dict[str, float]:
     """Times a stored model on validation images, adaptation included."""
     run = _Run(job, device)
     stream = run.detector.stream(job.adapter)
-    pixels = run.pixels([run.val.images[at % len(run.val.images)] for at in range(stream.batch_size)], Corruption())
-    images, adapter = run.detector.inputs(pixels), stream.fresh()
+    count = math.ceil(_TIMED_IMAGES / stream.batch_size) * stream.batch_size
+    pixels = run.pixels([run.val.images[at % len(run.val.images)] for at in range(count)], Corruption())
+    batches, adapter = run.detector.inputs(pixels).split(stream.batch_size), stream.fresh()
+
+    def all_batches() -> None:
+        for batch in batches:
+            step(adapter, batch)
+
     with device.autocast():
+        if device.is_gpu:  # so that no library's workspace is counted
+            step(stream.fresh(), batches[0])
         with peak_memory(adapter.model, device.torch_device) as peak:
-            step(adapter, images)
-        calls = (lambda: step(adapter, images[:1])), (lambda: step(adapter, images))
-        return time_inference(*calls, len(images), device.torch_device) | {"cost/test_memory_mib": peak.mib}
+            step(adapter, batches[0])
+        times = time_inference(
+            lambda: step(adapter, batches[0][:1]), all_batches, count, stream.batch_size, device.torch_device
+        )
+    return times | {"cost/test_memory_mib": peak.mib}
 
 
 @dataclass(frozen=True)

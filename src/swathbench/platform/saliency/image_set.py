@@ -1,8 +1,9 @@
 """A saliency dataset: pairs of image and mask for training and for testing."""
 
 import hashlib
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +14,15 @@ from PIL import Image
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
+from swathbench.platform.io.cache import cached_on_disk
 from swathbench.platform.layout import Table
 from swathbench.platform.pictures import Picture, files_in, refuse_unmatched, square
+from swathbench.platform.saliency.copies import Copy, Fingerprints, find_copies
 from swathbench.platform.threads import on_threads, usable_threads
 
+_MOST_NAMED, _FEWEST_TO_CACHE = 100, 100
+_COPIES_VERSION = 1
+"""Raise this when the search for copies changes, so that what is cached is found again."""
 _THUMBNAIL = 16
 # Saving a JPEG again moves a thumbnail's pixel, or the mean of 4×4 pixels, by less than these.
 _THUMBNAIL_TOLERANCE, _DETAIL_TOLERANCE = 4, 16
@@ -61,7 +67,8 @@ class Photos:
 class ImageSet:
     """Photographs with masks of their salient objects. A saliency dataset plugin returns one.
 
-    A training image that shows the same as a test image is dropped, and named in `notes`.
+    A training image that is a test image in another file is dropped. One that is a resized or re-cropped copy is kept,
+    so that a benchmark stays the standard one. `notes` names both kinds.
 
     Args:
         train: Pairs of an image file and its mask file. A tenth of them validate.
@@ -85,7 +92,33 @@ class ImageSet:
             raise InputError("it needs a test image, and three training images that are not test images too.")
         self.photos, self._decoded = Photos(kept, self.test.images), False
         named = ", ".join(f"{training.images[at].path.name} = {twin.path.name}" for at, twin in list(twins.items())[:5])
-        self.notes = [f"Training images dropped as copies of test images: {len(twins)} ({named})."] * bool(twins)
+        self.dropped = [f"Training images dropped as copies of test images: {len(twins)} ({named})."] * bool(twins)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What tables say of the training images that show test images."""
+        copies = self.copies_of(self.training_fingerprints)
+        if not copies:
+            return self.dropped
+        count, pairs = len({copy.test for copy in copies}), named_pairs(copies, self.training_fingerprints, self)
+        return [
+            *self.dropped,
+            f"Test images that overlap a training image, as a crop or a resized copy, and are kept: {count} ({pairs}).",
+        ]
+
+    @cached_property
+    def training_fingerprints(self) -> Fingerprints:
+        """What copies of the training images are known by."""
+        return _fingerprints(self.photos.train.images)
+
+    def copies_of(self, training: Fingerprints) -> list[Copy]:
+        """Finds some training images, of this dataset or another, among the test images."""
+
+        def search() -> bytes:
+            return json.dumps(find_copies(training, _fingerprints(self.test.images))).encode()
+
+        key = [hashlib.sha256(training.to_bytes()).hexdigest(), content_digest(self.test.images)]
+        return [Copy(*copy) for copy in json.loads(_remembered(key, len(self.test.images), search))]
 
     @cached_property
     def digest(self) -> str:
@@ -104,6 +137,13 @@ class ImageSet:
             on_threads(lambda mask: mask.mask().shape, [*self.test.masks, *train.masks], threads)
             on_threads(lambda image: image.rgb(_THUMBNAIL).shape, [*self.test.images, *train.images], threads)
             self._decoded = True
+
+
+def named_pairs(copies: Sequence[Copy], training: Fingerprints, images: ImageSet, most: int = _MOST_NAMED) -> str:
+    """Lists copies by their files' names, the test image first."""
+    pairs = [f"{images.test.images[copy.test].path.name} shows {training.names[copy.train]}" for copy in copies]
+    more = f" and {len(pairs) - most:,} more pairs" if len(pairs) > most else ""
+    return ", ".join(pairs[:most]) + more
 
 
 def describe_images(name: str, images: ImageSet) -> Table:
@@ -128,6 +168,17 @@ def paired_files(images: Path, masks: Path) -> list[tuple[Path, Path]]:
 def content_digest(pictures: Iterable[Picture]) -> str:
     """Hashes files in their order."""
     return digest([hashlib.sha256(picture.content).hexdigest() for picture in pictures])
+
+
+def _fingerprints(pictures: Sequence[Picture]) -> Fingerprints:
+    key = [content_digest(pictures), pictures[0].white, [picture.path.name for picture in pictures]]
+    content = _remembered(key, len(pictures), lambda: Fingerprints.of(pictures, usable_threads()).to_bytes())
+    return Fingerprints.from_bytes(content)
+
+
+def _remembered(key: object, images: int, compute: Callable[[], bytes]) -> bytes:
+    """Every `run` looks for copies, which takes a benchmark many seconds."""
+    return cached_on_disk(digest([_COPIES_VERSION, key]), compute) if images >= _FEWEST_TO_CACHE else compute()
 
 
 def _duplicates(train: Sequence[Picture], test: Sequence[Picture]) -> dict[int, Picture]:

@@ -5,6 +5,7 @@ A map has 256 values, so all but weighted F follow from how often each occurs on
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -60,6 +61,17 @@ def score_map(values: np.ndarray, mask: np.ndarray, weighted: bool = True) -> Sc
 def mean_curves(scores: Sequence[Scores]) -> np.ndarray:
     """Precision, recall, F and E [4, 256], each averaged over the maps."""
     return np.mean([it.curves for it in scores], axis=0)
+
+
+def image_figures(scores: Sequence[Scores]) -> list[dict[str, float]]:
+    """Each map's part in a set's figures, which are their means. Max F and E are at the set's best threshold."""
+    best_f, best_e = mean_curves(scores)[2:].argmax(axis=1)
+    figures = []
+    for score in scores:
+        f, e = score.curves[2:].tolist()
+        curves = {"f_max": f[best_f], "f_mean": fmean(f), "e_max": e[best_e], "e_mean": fmean(e)}
+        figures.append(score.figures | curves)
+    return figures
 
 
 def summarise(scores: Sequence[Scores], part: str) -> dict[str, float]:

@@ -76,6 +76,13 @@ class Corrupted:
         """Saliency has no classes."""
         return {}
 
+    @property
+    def counts(self) -> Mapping[str, int]:
+        """A tenth of the training images validate."""
+        pool = len(self.data.train.images)
+        held = max(1, round(_VALIDATION_SHARE * pool))
+        return {"train": pool - held, "val": held, "test": len(self.data.test)}
+
     def ceilings(self) -> Mapping[str, Ceiling]:
         """A corruption limits no option."""
         return {}
@@ -84,6 +91,6 @@ class Corrupted:
         """Holds out a tenth of the training images."""
         self.images.refuse_damaged()
         order = np.random.RandomState(seed).permutation(len(self.data.train.images))
-        held = max(1, round(_VALIDATION_SHARE * len(order)))
+        held = self.counts["val"]
         train, val = np.sort(order[held:]), np.sort(order[:held])
         return Selection(train, val, self.images.test.masks, self.corruption, self.studied)

@@ -24,12 +24,13 @@ OWN_FILES, OWN_FOLDERS = "files", "folders"
 
 @dataclass(frozen=True)
 class Dataset:
-    """A loaded dataset and what tables call it. `entry` is a hash of how the study asks for it."""
+    """A loaded dataset and what tables call it. `entry` is a hash of how the study asks for it by `name`."""
 
     label: str
     plugin: str
     data: Data
     entry: str = ""
+    name: str = ""
 
 
 def load_dataset(entry: Entry, registry: Registry, folder: Path, data_folder: Path) -> Dataset:
@@ -47,7 +48,7 @@ def load_dataset(entry: Entry, registry: Registry, folder: Path, data_folder: Pa
             data = plugin.factory(**options)
     except (InputError, OSError) as error:
         raise InputError(f"dataset {label}: {error}") from None
-    return Dataset(label, plugin.name, data, digest([entry.name, plain(entry.options)]))
+    return Dataset(label, plugin.name, data, digest([entry.name, plain(entry.options)]), entry.name)
 
 
 def dataset_options(plugin: DatasetPlugin) -> Options:

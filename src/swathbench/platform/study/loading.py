@@ -1,6 +1,6 @@
 """Reads a study from a file, a built-in name or a mapping, and applies `--set`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from swathbench.platform.plugins import plugins_of
 from swathbench.platform.study.entries import Entry, as_list
 from swathbench.platform.study.limits import MOST_LEVELS, refuse_oversized
 from swathbench.platform.study.schema import DEFAULT_SPLITS, ENTRY_LISTS, KEYS, Study
+from swathbench.platform.study.typed_text import keep_text
 
 _LARGEST_FILE = 1 << 20
 
@@ -42,10 +43,12 @@ def load_study(
         folder = folder if file.parent == BUILT_IN_STUDIES else file.parent.absolute()
     content = digest(repr(written)) if file else ""
     forced: dict[str, Any] = {}
+    names_before = {key: _names(written, key) for key in ENTRY_LISTS if key in (overrides or {})}
     for key, value in (overrides or {}).items():
         _override(written, forced, key, value)
     study = Study.parse(written, folder, forced, data_folder(data))
-    return replace(study, file=file and file.resolve(), content=content, overrides=dict(overrides or {}))
+    file, overrides = file and file.resolve(), dict(overrides or {})
+    return replace(study, file=file, content=content, overrides=overrides, names_before=names_before)
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
@@ -55,7 +58,9 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise InputError(f"--set {assignment}: write KEY=VALUE, such as seeds=3 or models.frm-snn.epochs=5.")
-        overrides[key.strip()] = _parse(value, f"--set {assignment}")
+        parts = key.strip().split(".")
+        path = [parts[0], parts[-1]] if parts[0] in ENTRY_LISTS and len(parts) > 2 else parts
+        overrides[key.strip()] = _parse(value, f"--set {assignment}", path)
     return overrides
 
 
@@ -93,12 +98,12 @@ def _find(source: str | Path) -> Path:
     return built_in[path.name.casefold()]
 
 
-def _parse(text: str | bytes, where: str) -> Any:
+def _parse(text: str | bytes, where: str, path: Sequence[str] = ()) -> Any:
     try:
         # YAML 1.2, in which 1e-4 is a number, `no` is a word and a repeated key is an error.
         yaml = YAML(typ="safe", pure=True)
         refuse_oversized(tree := yaml.compose(text), where)
-        return None if tree is None else yaml.constructor.construct_document(tree)
+        return None if tree is None else yaml.constructor.construct_document(keep_text(tree, path))
     except InputError:
         raise
     except RecursionError:
@@ -128,6 +133,12 @@ def _override(written: dict[str, Any], forced: dict[str, Any], key: str, value: 
         written[head] = {**section, rest: value}
     else:
         written[head] = value
+
+
+def _names(written: Mapping[str, Any], key: str) -> list[str]:
+    default = DEFAULT_SPLITS if key == "splits" else []
+    entries = [Entry.parse(entry, key) for entry in as_list(written.get(key) or default)]
+    return [name for entry in entries for name in (entry.name, entry.label) if name]
 
 
 def _named(entries: list[Any], where: str, name: str) -> list[int]:

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from swathbench.platform.cost.energy import METRICS
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
 from swathbench.platform.home import Home
@@ -64,6 +65,8 @@ class Adaptation:
         twin: The same method on clean images.
         searched_by: The row whose trials choose the searched options.
         scope: The settings that an adapter's trials are averaged over.
+        grid: The position of the adapter's entry, if that has a grid.
+        automatic: It is a control that the study did not name.
     """
 
     label: str
@@ -74,6 +77,8 @@ class Adaptation:
     twin: "Row | None" = None
     searched_by: "Row | None" = None
     scope: tuple[str, ...] = ()
+    grid: int | None = None
+    automatic: bool = False
 
     @property
     def transductive(self) -> bool:
@@ -86,7 +91,8 @@ class Row:
     """One model configuration in one table.
 
     `split_seeds` maps each seed to the seed that draws its split. `from_run` is an earlier run whose model is used.
-    `content` hashes the options' values.
+    `content` hashes the options' values. `grid` is the position of the model's entry, if that has a grid. `notes` are
+    what tables say of the row.
     """
 
     setting: Setting
@@ -97,6 +103,8 @@ class Row:
     content: OptionContent
     from_run: str | None = None
     adaptation: Adaptation | None = None
+    grid: int | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def method_label(self) -> str:
@@ -157,8 +165,9 @@ class Row:
         return {name: self.content.of(self.options[name], value) for name, value in values.items()}
 
     def checked(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        """Gives values that were stored as JSON their options' types back."""
-        return {name: self.options[name].check(value, self.model.where) for name, value in chosen.items()}
+        """Gives a winner's values their options' types back. A control takes only those that it shares."""
+        own = {name: value for name, value in chosen.items() if name in self.configuration.space}
+        return {name: self.options[name].check(value, self.model.where) for name, value in own.items()}
 
     def runs(self, chosen: Mapping[str, Any] | None = None, split_seed: int | None = None) -> list["Run"]:
         """The final runs: all of them, or those on one split with the values that its search chose."""
@@ -254,6 +263,8 @@ class SearchSpec:
     def key_with(self, row_digest: str, options: Mapping[str, Any], space: Mapping[str, Any]) -> str:
         """The key, given the parts that depend on the format of the store."""
         method = {name: value for name, value in asdict(self.settings).items() if name not in _NOT_THE_METHOD}
+        if _COSTS_OF_FORMAT_2.intersection(self.settings.metrics):
+            method["costs"] = 2
         scope = self.row.adaptation and self.row.adaptation.scope
         return digest([row_digest, options, space, self.split_seed, method, scope])
 
@@ -263,11 +274,16 @@ class SearchSpec:
 
 
 _NOT_THE_METHOD = ("trials", "time_budget", "parallel", "per_split")
+_COSTS_OF_FORMAT_2 = {"cost/memory_mib", METRICS["events"], METRICS["paper"], METRICS["memory"]}
+"""Trials of format 1 measured these by other rules, so a search that looks at one does not go on from them."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Everything that a study asks of a store. `inputs` are the files, and folders of images, that it reads."""
+    """Everything that a study asks of a store. `inputs` are the files, and folders of images, that it reads.
+
+    `left_out` names the entries that apply nowhere once `--set` has narrowed the study.
+    """
 
     study: Study
     rows: list[Row]
@@ -275,6 +291,7 @@ class Plan:
     search_settings: SearchSettings
     inputs: frozenset[Path]
     home: Home
+    left_out: tuple[str, ...] = ()
 
     @cached_property
     def variant(self) -> str:
@@ -290,7 +307,7 @@ class Plan:
                 found.append(f"{component.where}: {reason}, so its runs are never reused.")
             for file in component.code.edited:
                 found.append(f"{file} was edited after it was imported. The imported code runs until you reload it.")
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys([*found, *self.left_out]))
 
     @property
     def runs(self) -> list[Run]:

@@ -74,6 +74,7 @@ class Study:
         file: The study file, unless the study was given as a mapping.
         content: A hash of what that file holds.
         overrides: What `--set` changed.
+        names_before: The names and labels in each list of entries, before `--set` changed it.
     """
 
     name: str
@@ -94,6 +95,12 @@ class Study:
     file: Path | None
     content: str
     overrides: Mapping[str, Any]
+    names_before: Mapping[str, list[str]]
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether `--set` has replaced any of the lists that an entry's `only` chooses from."""
+        return bool(self.overrides.keys() & {"datasets", "splits", "models", "seeds"})
 
     @classmethod
     def parse(cls, written: Mapping[str, Any], folder: Path, forced: Mapping[str, Any], data_folder: Path) -> Self:
@@ -123,4 +130,5 @@ class Study:
             file=None,
             content="",
             overrides={},
+            names_before={},
         )

@@ -3,14 +3,12 @@
 import math
 import random
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from swathbench.platform.cost.memory import peak_memory
 from swathbench.platform.cost.timing import Stopwatch
 from swathbench.platform.jobs import CheckpointFile, Epoch, Result, Steps
 from swathbench.platform.training.checkpoints import Checkpoints
@@ -48,10 +46,11 @@ def train(
         initialise()
 
     setup, clock = Stopwatch(device.torch_device), Stopwatch(device.torch_device)
-    with setup.running(), peak_memory(model, device.torch_device) if memory else nullcontext() as peak:
-        stepper = Stepper(model, problem, _batches(problem, recipe, device, seed, 0)[0], recipe, device)
+    with setup.running():
+        stepper = Stepper(model, problem, _batches(problem, recipe, device, seed, 0)[0], recipe, device, memory)
     best_weights: dict[str, Tensor] = {}
-    checkpoints = Checkpoints(file, {"model": model, "best": best_weights, "optimizer": stepper.optimizer}, device)
+    state = {"model": model, "best": best_weights, "optimizer": stepper.optimizer, "rate": stepper.rate}
+    checkpoints = Checkpoints(file, state, device)
     epochs, clock.seconds = checkpoints.restore()
     resumed_after = len(epochs)
     yield from list(epochs)
@@ -77,7 +76,7 @@ def train(
         "train/best_epoch": _best(epochs).number,
     }
     metrics |= {"train/resumed_after": resumed_after} if resumed_after else {}
-    return Result(metrics | ({"cost/memory_mib": peak.mib} if peak else {}), epochs)
+    return Result(metrics | ({} if stepper.peak_mib is None else {"cost/memory_mib": stepper.peak_mib}), epochs)
 
 
 def train_on(model: nn.Module, problem: Problem, recipe: Recipe, device: Device, seed: int) -> float:
