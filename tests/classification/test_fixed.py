@@ -74,7 +74,7 @@ def test_pavias_fixed_split_keeps_training_pixels_that_its_ground_truth_lacks(re
 def test_a_second_scene_is_tested_and_informs_nothing(home):
     results = []
     for shift in (0, 5):
-        image, labels = small_scene(side=30)
+        image, labels = small_scene(seed=1, side=30)
         np.save("other.npy", image + shift)
         np.save("other_labels.npy", labels)
         other = {"name": "other", "image": "other.npy", "labels": "other_labels.npy"}

@@ -4,6 +4,7 @@ import pytest
 import swathbench
 from swathbench import Scene
 from swathbench.platform.classification.fixed import FixedSplit
+from swathbench.platform.classification.locating import locate
 
 from scene_files import PIXEL, WEST, write_geotiff
 from support import FIELD, plan, run_here, small_scene, study
@@ -41,6 +42,17 @@ def test_a_scene_that_repeats_the_training_scene_shows_it(project, change, units
     expected = near_training(change(LABELS), change(np.indices(LABELS.shape)[1]))
     assert found["split/overlap"] == pytest.approx(expected, abs=3)
     assert found["split/same_field"] > 10
+
+
+@pytest.mark.parametrize("change", [lambda array: array[::2, ::2], lambda array: array.repeat(2, 0).repeat(2, 1)])
+def test_so_does_one_with_other_pixel_sizes(project, change):
+    expected = near_training(change(LABELS), change(np.indices(LABELS.shape)[1]))
+    assert leakage(change(IMAGE), change(LABELS), project)["split/overlap"] == pytest.approx(expected, abs=1)
+
+
+def test_values_that_are_equal_by_chance_are_no_repeat():
+    first, second = (Scene(image[..., :3].round(1), LABELS) for image in (IMAGE, OTHER))
+    assert locate(first, second) is None
 
 
 def test_only_the_repeated_part_of_a_scene_counts(project):

@@ -114,7 +114,8 @@ class ModelChecks:
             if changes.items() - self._small.items():
                 with naming(changes):
                     subject = self._build(self._small | changes)
-                    subject.take_a_step()
+                    if "size" not in changes:  # at a large size, one step can take a minute
+                        subject.take_a_step()
                     self._predicts(subject)
         self._subject = self._build(self._small)
         module = self._subject.module
@@ -136,7 +137,7 @@ class ModelChecks:
             module = self._build(self._defaults | {"size": _SMALL_IMAGE}).module
             if module and sum(parameter.numel() for parameter in module.parameters()) > _LARGE_MODEL:
                 self._defaults["size"] = _SMALL_IMAGE
-            self._space["size"] = (_SMALL_IMAGE,)
+            self._space["size"] = (*self._space.get("size", ()), _SMALL_IMAGE)
 
     def _overfits(self) -> None:
         if (share := self._subject.overfit()) < ENOUGH:

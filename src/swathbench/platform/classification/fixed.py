@@ -41,6 +41,7 @@ class FixedSplit(SplitRule):
     def __post_init__(self) -> None:
         self._imagery, self._names = self.scene.imagery, self.scene.class_names
         self._fit: np.ndarray | None = None
+        self._unlocated: Scene | None = None
         self._second_scene: SecondScene | None = None
         rasters = self._rasters()
         if self.test_scene:
@@ -80,6 +81,9 @@ class FixedSplit(SplitRule):
         return self._names
 
     def _draw(self, rng: np.random.RandomState) -> Split:
+        if self._unlocated:  # not before it is needed, since large scenes take seconds
+            places, self._unlocated = locate(self.scene, self._unlocated), None
+            self._second_scene = SecondScene(None if places is None else Places(places))
         masks = dict(self._masks)
         if "val" not in masks:
             masks["val"] = validation_quarter(masks["train"], self._labels, rng)
@@ -133,8 +137,7 @@ class FixedSplit(SplitRule):
                 f"class {clash[0]} is '{self._names[clash[0]]}' in the scene and '{other.class_names[clash[0]]}' "
                 "in the test scene. Give both the same codes."
             )
-        places = locate(self.scene, other)
-        self._second_scene = SecondScene(None if places is None else Places(places))
+        self._unlocated = other
         width = max(first.valid.shape[1], second.valid.shape[1])
 
         def stack(top: np.ndarray, bottom: np.ndarray, fill: int = 0) -> np.ndarray:

@@ -13,6 +13,7 @@ ELSEWHERE = -(1 << 24)
 _PEAK_DEVIATIONS = 5.5
 _WINDOW, _AGREEMENT, _FEWEST_AGREEING = 9, 0.6, 100
 _MOST_PIECES = 64
+_TIMES_CHANCE = 10
 
 
 def locate(first: Scene, second: Scene) -> np.ndarray | None:
@@ -21,7 +22,8 @@ def locate(first: Scene, second: Scene) -> np.ndarray | None:
     It returns None if they share no content and are not both georeferenced, since two flights may cover one field.
     """
     labelled = second.labels >= 0
-    repeated = _by_content(first.imagery, second.imagery)
+    repeated = _by_texture(first.imagery, second.imagery)
+    _add_equal_spectra(first.imagery, second.imagery, repeated)
     is_repeated = repeated[..., 0] != ELSEWHERE
     if first.georeference and first.georeference.crs and second.georeference and second.georeference.crs:
         on_the_ground = _on_the_ground(first.georeference, second.georeference, np.argwhere(labelled))
@@ -44,7 +46,7 @@ def _on_the_ground(first: Georeference, second: Georeference, pixels: np.ndarray
     return places.clip(ELSEWHERE, -ELSEWHERE).astype(np.int32)
 
 
-def _by_content(first: Imagery, second: Imagery) -> np.ndarray:
+def _by_texture(first: Imagery, second: Imagery) -> np.ndarray:
     """Returns int32 [H, W, 2]. It finds crops, mosaics, quarter turns and mirror images, in any units."""
     from scipy import fft
 
@@ -66,6 +68,30 @@ def _by_content(first: Imagery, second: Imagery) -> np.ndarray:
             if not sum(_place(known, texture, turned_places, shift) for shift in shifts):
                 break
     return places
+
+
+def _add_equal_spectra(first: Imagery, second: Imagery, places: np.ndarray) -> None:
+    """Places pixels that have the very values of one in the first scene, as after thinning, enlarging or shuffling.
+
+    With few bands or levels that happens by chance, about as often as within the first scene.
+    """
+    hashes, first_at, counts = np.unique(_hashes(first), return_index=True, return_counts=True)
+    if not len(hashes):
+        return
+    wanted = _hashes(second)
+    order, found = wanted.argsort(), np.empty(len(wanted), int)  # searching in order is several times as fast
+    found[order] = np.searchsorted(hashes, wanted[order]).clip(max=len(hashes) - 1)
+    is_equal = (hashes[found] == wanted) & (counts[found] == 1)
+    by_chance = len(wanted) * (counts[counts > 1].sum() + 1) / counts.sum()
+    if is_equal.sum() >= _TIMES_CHANCE * by_chance:
+        equal_pixels = np.argwhere(second.valid)[is_equal]
+        places[tuple(equal_pixels.T)] = np.argwhere(first.valid)[first_at[found[is_equal]]]
+
+
+def _hashes(imagery: Imagery) -> np.ndarray:
+    """Of each valid pixel's values."""
+    factors = np.random.RandomState(0).randint(2**63, size=imagery.values.shape[2], dtype=np.uint64) | np.uint64(1)
+    return np.stack([row.view(np.uint32) @ factors for row in imagery.values])[imagery.valid]
 
 
 def _texture(imagery: Imagery) -> np.ndarray:

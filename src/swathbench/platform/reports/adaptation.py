@@ -14,10 +14,10 @@ from swathbench.platform.study.controls import CONTROL, CONTROL_WITH_VIEWS, prot
 from swathbench.platform.study.searching import higher_is_better
 
 _LEGEND = (
-    "In round brackets and under Gain: the change from the same model unadapted, on shared seeds. Corrupted: the mean "
+    "In round brackets and under {gain}: the change from the same model unadapted, on shared seeds. Corrupted: the mean "
     "over the corruptions. vs control: that mean less the statistics-only control's with the same model, mode, batch "
     "size and views. In square brackets: 95% intervals, which from one seed are over the images of that one trained "
-    "model. Won back: Gain as a share of what corruption costs, where it measurably costs something."
+    "model. Won back: {gain} as a share of what corruption costs, where it measurably costs something."
 )
 
 Relative = Callable[[RowResults, Report], RowResults | None]
@@ -40,13 +40,14 @@ def adaptation_table(tables: Sequence[Sequence[RowResults]], report: Report) -> 
 
     corrupted = [by_name for rows, by_name in zip(tables, found, strict=True) if rows[0].table.split != CLEAN]
     summaries = [_summary([by_name.get(line.name) for by_name in corrupted], report) for line in lines]
-    for at, heading in enumerate(("Corrupted", "Gain", "vs control", "Won back")):
+    gain = "Gain" if higher_is_better(measure.metric) else "Change"
+    for at, heading in enumerate(("Corrupted", gain, "vs control", "Won back")):
         figures.append((heading, [summary[at] for summary in summaries]))
     timed = [[by_name[line.name] for by_name in found if line.name in by_name] for line in lines]
     figures.append((IMAGE_TIME.heading, [columns.cost_cell(rows, IMAGE_TIME) for rows in timed]))
 
     every, names = [row for rows in tables for row in rows], columns.name_columns(lines)
-    remarks = [_LEGEND] if "Adapter" in names else []
+    remarks = [_LEGEND.format(gain=gain)] if "Adapter" in names else []
     alone = [row.name for row in lines if corrupted and _is_adapted(row) and not _control(row, report)]
     if alone:
         remarks.append(f"No control with the same mode, batch size and views has been run for {', '.join(alone)}.")

@@ -54,7 +54,7 @@ def _leakage_notes(rows: Sequence[RowResults]) -> Iterator[str]:
     if table.split == OWN_SPLIT and any(is_outdated(run) for _, run in runs):
         yield "For runs of swathbench 0.1, what patches or a second scene give away is measured by `run --retime`."
     elif not any("split/overlap" in run.metrics for _, run in runs):
-        yield "The two scenes share no content, but without a georeference for both they may still cover one field."
+        yield "No repeated content was found, but without a georeference for both, the scenes may cover one field."
 
 
 def _grid_notes(rows: Sequence[RowResults], report: Report, with_place: bool) -> Iterator[str]:
