@@ -48,9 +48,9 @@ def test_an_unsteady_timing_is_marked_and_done_again_by_the_next_run(home, monke
     with monkeypatch.context() as busy:
         busy.setattr(inference, "time_call", lambda call, device: Timing(0.2561, False))
         run_here(study("svm"))
-    assert re.search(r"svm +~260 +~1,000 ", swathbench.report("s"))
+    assert re.search(r"svm +≈260 +≈1,000 ", swathbench.report("s"))
     assert run_here(study("svm"))["cost/latency_ms"][0] != 256.1
-    assert "~" not in swathbench.report("s")
+    assert "≈" not in swathbench.report("s")
 
 
 def timed_as(monkeypatch, seconds):

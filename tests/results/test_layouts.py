@@ -60,7 +60,7 @@ def grid(markdown):
 def test_a_sweep_over_two_options(stored):
     means = stored[1].groupby(["params.width", "params.flips"])["test/aa"].mean()
     header, narrow, wide = grid(report(stored, "markdown", layout="sweep", metric="aa"))
-    assert header == ["Model", "width", "flips=false", "flips=true"]
+    assert header == ["Model", "width", "flips=false", "flips=true", "In patches, at most"]
     assert narrow[:2] == ["tiny", "2"]
     assert wide[2].startswith(f"{means[8, False]:.2f} ± ")
     assert [row[:2] for row in grid(report(stored, "markdown", layout="sweep", over="flips"))[1:3]] == [

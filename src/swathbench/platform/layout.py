@@ -21,7 +21,7 @@ class Sign(StrEnum):
     """What a figure's text carries to say how far it can be trusted."""
 
     LOWER_BOUND = "≥"
-    UNSTEADY = "~"
+    UNSTEADY = "≈"
     SHARED = "§"
     MIXED = "‡"
 

@@ -22,6 +22,7 @@ _LATEX = str.maketrans(
         "†": r"$^\dagger$",
         "‡": r"$^\ddagger$",
         "↑": r"$\uparrow$",
+        "≈": r"$\approx$",
         "≥": r"$\geq$",
         "✓": r"$\checkmark$",
     }

@@ -73,6 +73,7 @@ class AdapterChecks:
         subject.skills()  # which also brings the stored statistics up to date
         for mode in _MODES:
             self._logits([0, 1, 2], {"mode": mode})
+            self._logits([0, 1, 2], {"mode": mode, "batch_size": 2})  # a second batch, of another size
         for changes in variations(self._space):
             # A range may well end at a rate that makes the logits overflow.
             with naming(changes), suppress(FloatingPointError):

@@ -118,10 +118,11 @@ class ModelChecks:
                         subject.take_a_step()
                     self._predicts(subject)
         self._subject = self._build(self._small)
-        module = self._subject.module
-        self._untrained = (
-            {name: weight.detach().clone() for name, weight in module.named_parameters()} if module else {}
-        )
+        module: Any = self._subject.module
+        if hasattr(module, "initialise") and not self._plugin.is_built_in:  # a built-in's would download weights
+            module.initialise()
+        weights = module.named_parameters() if module is not None else ()
+        self._untrained = {name: weight.detach().clone() for name, weight in weights}
 
     def _predicts(self, subject: Subject) -> None:
         if subject.module:

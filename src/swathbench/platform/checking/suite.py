@@ -27,10 +27,10 @@ def check_plugins(
     if callable(target):
         registry, plugins = Registry([target]), plugins_of(target)
     elif (path := Path(target)).suffix == ".py" or len(path.parts) > 1:
-        registry = Registry([file := path.expanduser().resolve()])
-        own = {plugin.name for plugin in Registry().all(Plugin)}
         # A built-in that the file imports, as a base class for one, is not the file's to answer for.
-        plugins = [plugin for plugin in registry.registered_by[file] if not (plugin.is_built_in and plugin.name in own)]
+        built_in = {plugin.name for plugin in Registry().all(Plugin) if plugin.is_built_in}
+        registry = Registry([file := path.expanduser().resolve()])
+        plugins = [plugin for plugin in registry.registered_by[file] if plugin.name not in built_in]
         plugins = sorted({(plugin.name, plugin.kind): plugin for plugin in plugins}.values(), key=attrgetter("name"))
     else:
         beside = Path(f"{path.name.replace('-', '_')}.py")

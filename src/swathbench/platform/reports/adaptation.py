@@ -14,10 +14,10 @@ from swathbench.platform.study.controls import CONTROL, CONTROL_WITH_VIEWS, prot
 from swathbench.platform.study.searching import higher_is_better
 
 _LEGEND = (
-    "In round brackets and under {gain}: the change from the same model unadapted, on shared seeds. Corrupted: the mean "
-    "over the corruptions. vs control: that mean less the statistics-only control's with the same model, mode, batch "
-    "size and views. In square brackets: 95% intervals, which from one seed are over the images of that one trained "
-    "model. Won back: {gain} as a share of what corruption costs, where it measurably costs something."
+    "In round brackets and under {gain}: the change from the same model unadapted, on shared seeds. Corrupted: the "
+    "mean over the corruptions. vs control: that mean less the statistics-only control's with the same model, mode, "
+    "batch size and views. In square brackets: 95% intervals, which from one seed are over the images of that one "
+    "trained model. Won back: {gain} as a share of what corruption costs, where it measurably costs something."
 )
 
 Relative = Callable[[RowResults, Report], RowResults | None]

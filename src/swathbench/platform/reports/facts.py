@@ -24,15 +24,16 @@ def title(rows: Sequence[RowResults], report: Report | None = None) -> str:
     return text
 
 
-def facts(rows: Sequence[RowResults]) -> list[str]:
-    """The seeds, the counts and, for a classification, the leakage."""
+def facts(rows: Sequence[RowResults], leakage: bool = True) -> list[str]:
+    """The seeds, the counts and, for a classification's scores, the leakage."""
     is_scene = rows[0].manifest.task == "classification"
     lines = [_seeds(rows, "split" if is_scene else "choice of validation images")]
     runs = _one_run_a_split(rows)
     if not runs:
         return lines
     if is_scene:
-        return [*lines, f"{_counts(runs, 'pixels')}. {_leakage([run for _, run in runs])}"]
+        counts = f"{_counts(runs, 'pixels')}."
+        return [*lines, f"{counts} {_leakage([run for _, run in runs])}" if leakage else counts]
     return [*lines, f"{_counts(runs, 'images')}, the dataset's own test set."]
 
 

@@ -37,6 +37,9 @@ def sweep_table(rows: list[RowResults], report: Report) -> Table:
             figures.append((f"{over[1]}={value}", [cells.get((key, value), "") for key in lines]))
             if published:
                 figures.append(("Published", published_column([at.get((key, value)) for key in lines], measure)))
+        if IN_PATCHES in further_measures(rows, report, [measure]):
+            reaches = [[row for (line, _), row in at.items() if line == key] for key in lines]
+            figures.append((f"{IN_PATCHES.heading}, at most", [_most(line, IN_PATCHES) for line in reaches]))
     names = {heading: [key[place] for key in lines] for place, heading in enumerate(headings)}
     remarks = notes.table_notes(rows, report, published)
     return table_of(title, names, figures, facts.facts(rows), remarks)
@@ -87,6 +90,11 @@ def _scores(rows: Sequence[RowResults], report: Report) -> list[tuple[str, Seque
     for measure in [*further_measures(rows, report, [*scores, *costs]), *costs]:
         figures.append((measure.heading, column(rows, measure, deviation=measure.is_score, swept=True)))
     return figures
+
+
+def _most(rows: Sequence[RowResults], measure: Measure) -> str:
+    figures = [figure for row in rows if (figure := spread(row, measure.metric))]
+    return columns.written(max(figures, key=lambda figure: figure.mean, default=None), measure, deviation=False)
 
 
 def _swept(rows: Sequence[RowResults], report: Report) -> list[str]:

@@ -67,7 +67,7 @@ def _comparison(rows: list[RowResults], report: Report) -> Iterator[Table]:
         yield table_of(f"Published for {title}", {"Model": [row.model for row in others]}, cells, (), sources)
     figures = [(measure.heading, column(rows, measure, deviation=False)) for measure in costs]
     if any(any(texts) for _, texts in figures):
-        yield table_of(f"Cost on {title}", names, figures)
+        yield table_of(f"Cost on {title}", names, figures, facts.facts(rows, leakage=False))
     fronts = {search.key: row for row in reversed(rows) for search in row.row.searches}
     yield from (front for row in rows for front in _fronts(row, {key for key, it in fronts.items() if it is row}))
 
@@ -100,7 +100,7 @@ def _fronts(row: RowResults, keys: set[str]) -> Iterator[Table]:
             ]
             title = f"Pareto front of {row.name} on {facts.title([row])}, seed {search.split_seed}"
             earlier = ["Its costs follow the rules of swathbench 0.1."] if row.manifest.format == 1 else []
-            yield Table(title, ["Trial", "Options", *objectives], cells, notes=earlier, text_columns=2)
+            yield Table(title, ["Trial", "Options", *objectives], cells, facts.facts([row], False), earlier, 2)
 
 
 def _figure(value: float) -> str:
