@@ -128,6 +128,17 @@ def test_a_pools_quarter_folds_into_the_weights_but_a_graded_quarter_does_not():
     assert energy(nn.Linear(2, 1), torch.tensor([[0.5, 0.75]])) == pytest.approx(2 * 4.6)
 
 
+class Shortcut(nn.Linear):
+    def forward(self, spikes):
+        pooled = nn.functional.avg_pool2d(spikes, 2)
+        total = torch.cat([pooled + nn.functional.adaptive_avg_pool2d(spikes[..., :1, :2], (1, 2))] * 2)
+        return super().forward(total.flatten(1)[1:])
+
+
+def test_a_spike_that_is_added_to_a_pool_is_still_one_spike():
+    assert energy(Shortcut(2, 1), torch.tensor([[[[1.0, 0, 1, 1], [0, 0, 1, 1]]]])) == pytest.approx((2 + 4) * 0.9)
+
+
 class Written(nn.Module):
     def __init__(self, formula):
         super().__init__()

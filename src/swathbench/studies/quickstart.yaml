@@ -1,4 +1,4 @@
-# A small FRM-SNN and both controls on Indian Pines, under the papers' split and a spatially separated one.
+# A small FRM-SNN, an SVM and the control on Indian Pines, under the papers' split and a spatially separated one.
 name: quickstart
 datasets: [indian-pines]
 splits:

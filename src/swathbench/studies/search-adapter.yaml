@@ -9,5 +9,5 @@ adapters:
   - tent
   - ttt
 corruptions: [gaussian-noise, gaussian-blur, contrast]
-# The unadapted model's validation S, less 0.002.
+# The unadapted model's validation S, less 0.002. That varies with the hardware, so set it from your own model's.
 search: {trials: 3, constraints: [val/clean_s >= 0.8107]}

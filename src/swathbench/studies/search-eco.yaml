@@ -11,7 +11,6 @@ models:
     optimizer: adamw
     schedule: cosine
     epochs: 36
-    refit_epochs: 12
     map: labelled
     steps: 2
     lr: {loguniform: [0.008, 0.04]}
@@ -22,4 +21,4 @@ models:
 # A split that none of the ten seeds 0 to 9 draws.
 split_seed: 100
 seeds: [100]
-search: {trials: 12, constraints: [cost/energy_uj < 65], early_stopping: true, parallel: 1}
+search: {trials: 12, constraints: [cost/energy_neurobench_uj < 65], early_stopping: true, parallel: 1}

@@ -20,7 +20,7 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.weak import WeakIdKeyDictionary
 
 from swathbench.platform.cost.operations import Layer, Operations, is_arithmetic
-from swathbench.platform.cost.spikes import events_by_spikes, is_binary, is_whole
+from swathbench.platform.cost.spikes import SpikeTracker, is_binary, is_whole
 from swathbench.platform.cost.synapses import Synapses, summed_product, synapses_of
 
 # Picojoules for a 32-bit access to a buffer of so many bytes (Lemaire et al. 2022).
@@ -79,7 +79,7 @@ class _Watcher(TorchDispatchMode):
         self._declared: set[str] = set()
         self._thresholding: set[str] = set()
         self._steps_run, self._events_before_spikes = Counter[str](), Counter[str]()
-        self._of_spikes, self._factors = WeakIdKeyDictionary(), WeakIdKeyDictionary()
+        self._of_spikes, self._factors = SpikeTracker(), WeakIdKeyDictionary()
         self._path, self._paused = ["outside the model"], False
 
     def enter(self, name: str, module: nn.Module, inputs: Any) -> None:
@@ -99,17 +99,19 @@ class _Watcher(TorchDispatchMode):
                 layer.neuron_updates += size
                 layer.spikes += int(output.count_nonzero())
                 layer.memory_pj += 2 * size * _access_pj(size // len(output) if output.dim() > 1 else size)
-                self._of_spikes[output] = self.has_fired = True
+                self._of_spikes.add(output)
+                self.has_fired = True
             else:
                 self._graded.add(name)
         self._paused = False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if self._paused:
+            return func(*args, **(kwargs or {}))
+        operator, here = func.overloadpacket.__name__.strip("_"), self._path[-1]
+        numbers = self._of_spikes.numbers_after(func, operator, args)  # first, since it may work in place
         with _fastest():
             result = func(*args, **(kwargs or {}))
-            if self._paused:
-                return result
-            operator, here = func.overloadpacket.__name__.strip("_"), self._path[-1]
             products = list(synapses_of(operator, args, result))
         if operator in ("sum", "mean") and args[0] in self._factors:
             *factors, multiplied_in = self._factors.pop(args[0])
@@ -118,7 +120,7 @@ class _Watcher(TorchDispatchMode):
         for readings in products:
             self._add(here, readings)
         if not products:
-            self._follow(func, operator, args, result)
+            self._follow(func, operator, args, result, numbers)
         return result
 
     def finished(self, samples: int) -> dict[str, Layer]:
@@ -151,7 +153,7 @@ class _Watcher(TorchDispatchMode):
             return False
         return not any(inner.startswith(f"{name}.") for inner in self._neurons.keys() - self._graded)
 
-    def _follow(self, func: Any, operator: str, args: Any, result: Any) -> None:
+    def _follow(self, func: Any, operator: str, args: Any, result: Any, numbers: Tensor | None) -> None:
         """Notes what an operator without weights makes of spikes and products, and what is left uncounted."""
         here, outputs = self._path[-1], _tensors(result)
         if operator in _THRESHOLDS:
@@ -159,12 +161,12 @@ class _Watcher(TorchDispatchMode):
         sources = [tensor for tensor in _tensors(args) if tensor.is_floating_point() and tensor.dim()]
         of_spikes = bool(sources) and all(source in self._of_spikes for source in sources)
         of_spikes = of_spikes or (operator in _POOLS and is_whole(args[0]))
-        for output in outputs:
-            if of_spikes:
-                self._of_spikes[output] = True
-            else:
-                self._of_spikes.pop(output, None)
         is_view = func.is_view or operator == "unsafe_view"
+        for output in [] if is_view else outputs:
+            if of_spikes:
+                self._of_spikes.add(output, numbers)
+            else:
+                self._of_spikes.discard(output)
         if operator == "mul" and len(sources) == 2 and result is not args[0]:
             self._factors[result] = (*sources, here)
         elif is_view and len(outputs) == 1 and args[0] in self._factors and outputs[0].numel() == args[0].numel():
@@ -196,17 +198,10 @@ class _Watcher(TorchDispatchMode):
         else:
             layer.macs += events
             layer.graded_dense_macs += call.dense
-            layer.spike_fed_macs += events if self._is_of_spikes(call.inputs) else 0
+            layer.spike_fed_macs += events if call.inputs in self._of_spikes else 0
 
     def _spike_events(self, call: Synapses) -> dict[int, float]:
-        if call.fan_out is None:
-            return {}
-        return events_by_spikes(call.inputs, call.fan_out, self._is_of_spikes(call.inputs))
-
-    def _is_of_spikes(self, tensor: Tensor) -> bool:
-        """An operand that was transposed for counting is a new object on the same memory."""
-        address = _address(tensor)
-        return any(_address(known) == address for known in self._of_spikes)
+        return {} if call.fan_out is None else self._of_spikes.events(call.inputs, call.fan_out)
 
 
 @contextmanager

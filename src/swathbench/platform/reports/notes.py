@@ -103,7 +103,8 @@ def _published_notes(rows: Sequence[RowResults]) -> Iterator[str]:
     yield f"Published: {'; '.join(dict.fromkeys(paper.source for paper in cited.values()))}."
     ours = "; ".join(dict.fromkeys(description for row in cited for description in hardware(row)))
     for theirs in dict.fromkeys(filter(None, map(paper_hardware, cited.values()))):
-        yield f"The paper names {theirs}, and no mixed precision. Ours ran on {ours or 'nothing yet'}, so times differ."
+        if ours:
+            yield f"The paper's hardware is {theirs}, with no word of mixed precision. Ours is {ours}."
     changed = defaultdict(list)
     for row in cited:
         if how := assignments(departures(row)):

@@ -100,14 +100,14 @@ class Replayed:
     def __init__(self, model: nn.Module) -> None:
         self._model = model
         self._replay: Step | None = None
-        self._captured_with: list[object] | None = None
+        self._captured_with: tuple[list[object], torch.Size] | None = None
 
     def over(self, function: Callable[[Tensor], Tensor], batches: Tensor) -> Iterator[Tensor]:
         """Yields a function of each batch. It is the same function each time, and each result replaces the last.
 
         The function is not kept, so that its owner, this and the graph are freed as soon as they are out of use.
         """
-        if self._captured_with is None or self._replay is not None:
+        if self._captured_with is None or self._replay is not None:  # a model that was refused once stays eager
             self._capture_if_changed(function, batches[0])
         for batch in batches:
             if self._replay is None:
@@ -118,7 +118,7 @@ class Replayed:
                 yield self._output
 
     def _capture_if_changed(self, function: Callable[[Tensor], Tensor], example: Tensor) -> None:
-        if (python_state(self._model), example.shape) == (self._captured_with, getattr(self, "_input", example).shape):
+        if self._captured_with == (python_state(self._model), example.shape):
             return
 
         def step() -> None:
@@ -126,7 +126,7 @@ class Replayed:
 
         self._replay, self._input, self._output = None, example.clone(), function(example).clone()
         self._replay = capture(step, [self._model], lambda: [self._output])
-        self._captured_with = python_state(self._model)
+        self._captured_with = python_state(self._model), example.shape
 
 
 def _outcome(step: Step, tensors: Sequence[Tensor], start: Sequence[Tensor]) -> list[Tensor]:
