@@ -120,6 +120,14 @@ def test_rows_meet_by_the_content_of_their_masks_and_not_by_their_names(home):
     assert [table.splitlines()[0][-4:] for table in tables] == ["in a", "in b"]
 
 
+def test_rows_on_differently_drawn_splits_do_not_meet(home):
+    draws = {"a": {"seeds": 2}, "b": {"seeds": 2, "split_seed": 7}, "c": {"seeds": [7]}, "d": {"seeds": 3}}
+    for name, seeds in draws.items():
+        run_here(study({"name": "svm", "label": f"on-{name}"}, name=name, **seeds))
+    tables = [part for part in swathbench.report(list(draws)).split("\n\n") if "Leakage" in part]
+    assert [re.findall(r"^on-(.)", table, re.MULTILINE) for table in tables] == [["a", "d"], ["b", "c"]]
+
+
 def test_seeds_that_were_made_differently_are_not_pooled_silently(home):
     ids = run_here(study("svm", seeds=3, datasets=[FIELD]))["run_id"]
     client_of(home).set_tag(ids[0], "version.numpy", f"{np.__version__[0]}.99")

@@ -24,7 +24,7 @@ class Report:
         tables: The rows of each table.
         options: How they are laid out.
         measure: The metric that the user chose, or else the task's main score.
-        against: The rows that the user chose to test the others against.
+        against: The row that the user chose to test the others against, by the `id` of each study's table.
         everything: All rows of all the studies, whether they are shown or not.
     """
 
@@ -33,7 +33,7 @@ class Report:
     tables: list[list[RowResults]]
     options: ReportOptions
     measure: Measure
-    against: list[RowResults]
+    against: dict[int, RowResults]
     everything: list[RowResults]
 
     @classmethod
@@ -51,7 +51,7 @@ class Report:
         measure = measure_named(first.task, options.metric, recorded)
         if runs and "/class/" in measure.metric and measure.metric not in recorded:
             raise unknown("metric", measure.metric, [name for name in recorded if "/class/" in name])
-        against = _references(tables, options.against) if options.against else []
+        against = _references(tables, options.against) if options.against else {}
         if options.rows:
             wanted = _wanted(options.rows, {name for rows in tables for row in rows for name in _names(row)})
             tables = [chosen for rows in tables if (chosen := list(_chosen(rows, wanted)))]
@@ -64,12 +64,8 @@ class Report:
 
     def reference(self, rows: Sequence[RowResults]) -> RowResults | None:
         """The row that the user chose to test a table's rows against, if it has that."""
-        for chosen in self.against:
-            if _samples(chosen) == _samples(rows[0]) and (
-                chosen.manifest is not rows[0].manifest or chosen.table is rows[0].table
-            ):
-                return next((row for row in rows if row.planned is chosen.planned), chosen)
-        return None
+        chosen = self.against.get(id(rows[0].table))
+        return chosen and next((row for row in rows if row.planned is chosen.planned), chosen)
 
     @property
     def rows(self) -> list[RowResults]:
@@ -87,11 +83,13 @@ class Report:
 def _merged(studies: Sequence[StudyResults]) -> list[list[RowResults]]:
     """Rows meet in a table when their data and samples are the same. Runs of different rows are never pooled."""
     tables: dict[str, dict[str, RowResults]] = {}
-    for study in studies:
+    draws = _draws(studies)
+    for study, draw in zip(studies, draws, strict=True):
         for row in study.rows:
             table = row.table
             label = (table.dataset, table.split_label) if len(studies) == 1 else None
-            rows = tables.setdefault(digest([_samples(row), label]), {})
+            drawn_with = draw if study.manifest.task == "classification" and table.split != "fixed" else None
+            rows = tables.setdefault(digest([_samples(row), drawn_with, label]), {})
             run_ids = [run.run_id for run in row.finished]
             if row.name in rows and run_ids == [run.run_id for run in rows[row.name].finished]:
                 continue
@@ -99,6 +97,19 @@ def _merged(studies: Sequence[StudyResults]) -> list[list[RowResults]]:
                 row = row.renamed(label=f"{row.row.label} ({study.manifest.name})")
             rows[row.name] = row
     return [list(rows.values()) for rows in tables.values()]
+
+
+def _draws(studies: Sequence[StudyResults]) -> list[int | None]:
+    """The seed that draws each study's one split, or None where each seed draws its own.
+
+    A study whose only seed draws its own split is of both kinds, and goes with the kind that the others are of.
+    """
+    pairs = [{(run.seed, run.split_seed) for row in study.manifest.rows for run in row.runs} for study in studies]
+    draws = [next((split_seed for seed, split_seed in runs if seed != split_seed), None) for runs in pairs]
+    for at, runs in enumerate(pairs):
+        if len(runs) == 1 and draws[at] is None and min(runs)[0] in draws:
+            draws[at] = min(runs)[0]
+    return draws
 
 
 def _samples(row: RowResults) -> tuple[str, ...]:
@@ -111,14 +122,14 @@ def _samples(row: RowResults) -> tuple[str, ...]:
     return table.data, digest([table.split, table.split_options])
 
 
-def _references(tables: Sequence[Sequence[RowResults]], name: str) -> list[RowResults]:
-    found = []
+def _references(tables: Sequence[Sequence[RowResults]], name: str) -> dict[int, RowResults]:
+    found: dict[int, RowResults] = {}
     for rows in tables:
         matching = list(_chosen(rows, {name: None}))
         if len(matching) > 1:
             names = ", ".join(f"'{row.name}'" for row in matching)
             raise InputError(f"against: '{name}' could be any of {names}. Name one in full.")
-        found += matching
+        found |= {id(row.table): reference for reference in matching for row in rows}
     if not found:
         raise unknown("row", name, {name for rows in tables for row in rows for name in _names(row)}, "against")
     return found
