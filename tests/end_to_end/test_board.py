@@ -32,7 +32,9 @@ def test_the_link_opens_on_the_ranked_table(home, start):
         names = page.locator(".ag-pinned-left-cols-container [role=row] a")
         expect(names).to_have_count(3, timeout=60_000)
         shown = sorted(names.all(), key=lambda name: name.bounding_box()["y"])
-        assert [name.inner_text() for name in shown] == [f"{label} · field · random" for label in ranked.index]
+        assert ranked.index[0] == "position"  # but a control never wins
+        labels = [*ranked.index[1:], "position [control]"]
+        assert [name.inner_text() for name in shown] == [f"{label} · field · random" for label in labels]
         for heading in ("OA", "OA std", "train_s", "energy_uj"):
             expect(page.locator(".ag-header").get_by_text(heading, exact=True)).to_be_visible()
         page.locator(".ag-pinned-left-cols-container [row-index='0'] button").first.click()
