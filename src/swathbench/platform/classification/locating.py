@@ -1,6 +1,7 @@
 """Finds where the pixels of a second scene lie in the first: on the ground, or by repeating its content."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 import numpy as np
 
@@ -34,14 +35,11 @@ def locate(first: Scene, second: Scene) -> np.ndarray | None:
 def _on_the_ground(first: Georeference, second: Georeference, pixels: np.ndarray) -> np.ndarray:
     from rasterio import warp
 
-    def matrix(georeference: Georeference) -> np.ndarray:
-        return np.reshape(tuple(georeference.transform), (3, 3))
-
     centres = np.stack([pixels[:, 1] + 0.5, pixels[:, 0] + 0.5, np.ones(len(pixels))])
-    ground = matrix(second) @ centres
+    ground = second.matrix @ centres
     if first.crs != second.crs:
         ground[:2] = warp.transform(second.crs, first.crs, ground[0], ground[1])
-    columns, rows, _ = np.linalg.inv(matrix(first)) @ ground
+    columns, rows, _ = np.linalg.inv(first.matrix) @ ground
     places = np.nan_to_num(np.floor(np.stack([rows, columns], axis=1)), nan=ELSEWHERE)
     return places.clip(ELSEWHERE, -ELSEWHERE).astype(np.int32)
 
@@ -54,10 +52,11 @@ def _by_texture(first: Imagery, second: Imagery) -> np.ndarray:
         return np.moveaxis(np.indices(first.valid.shape, np.int32), 0, -1)
     places = np.full((*second.valid.shape, 2), ELSEWHERE, np.int32)
     known, unplaced = _texture(first), _texture(second)
+    spectrum_at = cache(partial(fft.rfft2, known))  # the eight orientations have two sizes at most
     # These are views, so what is written to them lands in the second scene's own orientation.
     for texture, turned_places in zip(_orientations(unplaced), _orientations(places), strict=True):
-        size = [fft.next_fast_len(max(sides), real=True) for sides in zip(known.shape, texture.shape, strict=True)]
-        spectrum = fft.rfft2(known, size)
+        size = tuple(fft.next_fast_len(max(sides), real=True) for sides in zip(known.shape, texture.shape, strict=True))
+        spectrum = spectrum_at(size)
         for _ in range(_MOST_PIECES):
             correlation = fft.irfft2(spectrum * fft.rfft2(texture, size).conj(), size)
             if correlation.max() <= _PEAK_DEVIATIONS * 1.5 * np.median(np.abs(correlation[::3, ::3])):

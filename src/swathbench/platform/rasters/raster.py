@@ -24,9 +24,14 @@ class Georeference(NamedTuple):
     crs: Any
     transform: Any
 
+    @property
+    def matrix(self) -> np.ndarray:
+        """The transform as a 3×3 array, for points [column, row, 1]."""
+        return np.reshape(tuple(self.transform), (3, 3))
+
     def same_grid(self, other: "Georeference", shape: Sequence[int]) -> bool:
         """Whether a raster of this shape lies within a tenth of a pixel of the other's grid."""
-        in_pixels = np.linalg.solve(*(np.reshape(tuple(it.transform), (3, 3)) for it in (other, self)))
+        in_pixels = np.linalg.solve(other.matrix, self.matrix)
         drift = np.abs(in_pixels - np.eye(3)) @ [shape[1], shape[0], 1]
         return (not self.crs or not other.crs or self.crs == other.crs) and drift.max() <= _GRID_TOLERANCE_PIXELS
 

@@ -1,11 +1,8 @@
 """What is said above a table: its dataset and split, its seeds, how many samples each part has, and its leakage."""
 
-import io
 from collections.abc import Sequence
 from contextlib import suppress
 from statistics import fmean
-
-import numpy as np
 
 from swathbench.platform.layout import assignments, number_list
 from swathbench.platform.reports.selection import Report
@@ -92,8 +89,7 @@ def _count(row: RowResults, run: StoredRun, part: str, unit: str) -> float | Non
         return run.metrics[f"{part}/{unit}"]
     with suppress(DamagedError, ValueError, EOFError):
         if unit == "pixels":
-            (content,) = row.store.files.read(run, f"split/{part}.npy").values()
-            return float(np.load(io.BytesIO(content)).sum())
+            return float(row.array(f"split/{part}.npy", run).sum())
         if part == "test":
             return row.store.files.read(run, "images.csv")["images.csv"].count(b"\n") - 1
     return None

@@ -9,7 +9,7 @@ from swathbench.platform.reports.measures import IN_PATCHES, SCORES
 from swathbench.platform.reports.published import counterpart, departures, paper_hardware, provenance
 from swathbench.platform.reports.ranking import grid_winners
 from swathbench.platform.reports.selection import Report
-from swathbench.platform.reports.summary import conditions, hardware, spread
+from swathbench.platform.reports.summary import conditions, hardware, sees_test_pixels
 from swathbench.platform.results.figures import is_outdated
 from swathbench.platform.results.manifest import ExpectedSearch, Manifest
 from swathbench.platform.results.records import OWN_SPLIT, StoredRun, Tag
@@ -45,8 +45,7 @@ def _leakage_notes(rows: Sequence[RowResults]) -> Iterator[str]:
     ]
     if fitted:
         yield "Preprocessing (PCA or scaling) was fitted on test pixels' spectra too, without their labels."
-    reaching = [row for row in rows if (figure := spread(row, IN_PATCHES.metric)) and figure.mean]
-    if reaching:
+    if any(map(sees_test_pixels, rows)):
         yield (
             f"{IN_PATCHES.heading}: percent of test pixels whose spectra lie in a row's training patches. "
             "A row above 0 is transductive."
@@ -58,8 +57,8 @@ def _leakage_notes(rows: Sequence[RowResults]) -> Iterator[str]:
 
 
 def _grid_notes(rows: Sequence[RowResults], report: Report, with_place: bool) -> Iterator[str]:
-    swept = report.options.layout in ("sweep", "ablation")
-    winners = dict.fromkeys(grid_winners([row for row in rows if not row.row.is_control], swept).values())
+    candidates = [row for row in rows if not row.row.is_control]
+    winners = dict.fromkeys(grid_winners(candidates, report.options.swept).values())
     if winners:
         place = f" under {rows[0].table.split_label}" if with_place else ""
         yield (

@@ -33,6 +33,11 @@ class ReportOptions:
     prices: Literal["fp32", "fp16", "int32", "int8"] = "fp32"
     published: bool = False
 
+    @property
+    def swept(self) -> bool:
+        """Whether the layout takes all the rows of one model and adapter as a grid."""
+        return self.layout in ("sweep", "ablation")
+
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
         """Checks them."""

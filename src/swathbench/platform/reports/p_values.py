@@ -20,8 +20,7 @@ def ranking_of(rows: Sequence[RowResults], report: Report) -> Ranking:
     if (report.against and not reference) or not report.measure.is_score:
         return Ranking(None, {})
     listed = [*rows, reference] if reference and reference not in rows else rows
-    swept = report.options.layout in ("sweep", "ablation")
-    return rank(listed, report.measure.metric, reference, swept, exact=True)
+    return rank(listed, report.measure.metric, reference, report.options.swept, exact=True)
 
 
 def verdict(standing: Standing) -> str:

@@ -24,19 +24,19 @@ def maps(rows: Sequence[RowResults]) -> Figure:
     classes = rows[0].classes(rows[0].finished[0])
     colours = {code: colour for code, (_, colour) in classes.items()}
     pictures = [("False colour", _picture(rows[0], "scene.png"))]
-    pictures.append(("Labels in the split", _painted(_array(rows[0], "split/labels.npy"), colours)))
+    pictures.append(("Labels in the split", _painted(rows[0].array("split/labels.npy"), colours)))
     for row in rows:
         run = row.finished[0]
         heading = (
             f"{textwrap.fill(row.flagged(row.name), 30)}\nseed {run.params['seed']}, OA {run.metrics['test/oa']:.2f}"
         )
-        pictures.append((heading, _painted(_array(row, "map.npy"), colours)))
+        pictures.append((heading, _painted(row.array("map.npy"), colours)))
     return _side_by_side(facts.title(rows), pictures, dict(classes.values()) if len(classes) <= 40 else {})
 
 
 def split(row: RowResults) -> Figure:
     """Which pixels train, validate and test."""
-    masks = [_array(row, f"split/{part}.npy") for part in _PARTS]
+    masks = [row.array(f"split/{part}.npy") for part in _PARTS]
     codes = np.select(masks, range(len(masks)), -1)
     legend = {f"{name} ({mask.sum():,})": colour for (name, colour), mask in zip(_PARTS.values(), masks, strict=True)}
     picture = _painted(codes, dict(enumerate(legend.values())))
@@ -88,10 +88,6 @@ def _side_by_side(
 def _painted(codes: np.ndarray, colours: Mapping[int, str]) -> np.ndarray:
     palette = np.array([(0, 0, 0), *map(to_rgb, colours.values())]) * 255
     return palette.round().astype(np.uint8)[np.searchsorted([-1, *colours], codes)]
-
-
-def _array(row: RowResults, name: str) -> np.ndarray:
-    return np.load(io.BytesIO(row.file(name)))
 
 
 def _picture(row: RowResults, name: str) -> np.ndarray:

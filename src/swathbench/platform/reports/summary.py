@@ -46,6 +46,11 @@ def hardware(row: RowResults) -> list[str]:
     return list(dict.fromkeys(_ran_on(run) for run in row.finished if "hardware" in run.tags))
 
 
+def sees_test_pixels(row: RowResults) -> bool:
+    """Whether any test pixel lies in a row's training patches."""
+    return any(run.metrics.get("split/in_patches") for run in row.finished)
+
+
 def was_shared(row: RowResults, metric: str) -> bool:
     """Whether a time was taken while other trials could use the device."""
     return metric in _RUN_TIMES and any(", shared" in _ran_on(run, metric) for run in row.finished)

@@ -12,7 +12,7 @@ from swathbench.platform.reports.comparison import Comparison
 from swathbench.platform.reports.measures import IN_PATCHES, SCORES, TIMES, Measure
 from swathbench.platform.reports.ranking import grid_winners
 from swathbench.platform.reports.selection import Report
-from swathbench.platform.reports.summary import spread
+from swathbench.platform.reports.summary import sees_test_pixels, spread
 from swathbench.platform.results.study_results import RowResults
 
 _YES, _NO = "✓", "–"
@@ -72,9 +72,9 @@ def ablation_table(rows: list[RowResults], report: Report) -> Table:
 def further_measures(rows: Sequence[RowResults], report: Report, shown: Sequence[Measure]) -> list[Measure]:
     """What a table adds to its usual columns: a grid's validation score, patches' leakage, and the user's metric."""
     measures = []
-    if grid_winners(rows, report.options.layout in ("sweep", "ablation")):
+    if grid_winners(rows, report.options.swept):
         measures.append(SCORES[report.task][0].on_validation)
-    if any((figure := spread(row, IN_PATCHES.metric)) and figure.mean for row in rows):
+    if any(map(sees_test_pixels, rows)):
         measures.append(IN_PATCHES)
     if report.measure.metric not in [measure.metric for measure in (*shown, *measures)]:
         measures.append(report.measure)

@@ -54,15 +54,15 @@ def _test_pixels(row: RowResults, run: StoredRun) -> tuple[np.ndarray, np.ndarra
     """Their flat positions and class codes. All of a row's seeds on one split have the same."""
     key = "test pixels", "" if row.table.split == "fixed" else run.params["split_seed"]
     if key not in row.loaded:
-        index = np.flatnonzero(_array(row, run, "split/test.npy"))
-        row.loaded[key] = index, _array(row, run, "split/labels.npy").flat[index]
+        index = np.flatnonzero(row.array("split/test.npy", run))
+        row.loaded[key] = index, row.array("split/labels.npy", run).flat[index]
     return row.loaded[key]
 
 
 def _predicted(row: RowResults, run: StoredRun) -> np.ndarray:
     key = "predicted", run.run_id
     if key not in row.loaded:
-        codes = _array(row, run, "map.npy").flat[_test_pixels(row, run)[0]]
+        codes = row.array("map.npy", run).flat[_test_pixels(row, run)[0]]
         row.loaded[key] = codes.astype(np.min_scalar_type(codes.max()))
     return row.loaded[key]
 
@@ -74,8 +74,3 @@ def _image_scores(row: RowResults, run: StoredRun) -> dict[str, np.ndarray]:
         _, *scores = zip(*csv.reader(io.StringIO(text, newline="")), strict=True)
         row.loaded[key] = {name: np.array(values, float) for name, *values in scores}
     return row.loaded[key]
-
-
-def _array(row: RowResults, run: StoredRun, name: str) -> np.ndarray:
-    (content,) = row.store.files.read(run, name).values()
-    return np.load(io.BytesIO(content))

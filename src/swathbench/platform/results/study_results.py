@@ -1,9 +1,12 @@
 """A study's expected runs, each matched with what the store holds. Every report starts here."""
 
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
+
+import numpy as np
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.results.class_names import read_legend
@@ -88,6 +91,11 @@ class RowResults:
         """Reads a file of the first finished run."""
         (content,) = self.store.files.read(self.finished[0], artifact).values()
         return content
+
+    def array(self, artifact: str, run: StoredRun | None = None) -> np.ndarray:
+        """Reads an array of a run, by default the first finished one."""
+        (content,) = self.store.files.read(run or self.finished[0], artifact).values()
+        return np.load(io.BytesIO(content))
 
     def classes(self, run: StoredRun) -> dict[int, tuple[str, str]]:
         """The name that the study gives each class of a run, and its colour."""
