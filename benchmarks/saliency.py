@@ -17,6 +17,7 @@ import numpy as np
 import py_sod_metrics as peer
 
 from swathbench.platform.saliency.folders import read_maps, score_pictures
+from swathbench.platform.saliency.masks import read_map
 from swathbench.platform.saliency.metrics import score_map, summarise
 
 
@@ -48,7 +49,7 @@ def compare(title: str, count: int, mine: Callable[[], dict], other: Callable[[]
 def main() -> None:
     folders = Path(sys.argv[1]), Path(sys.argv[2])
     maps, masks = read_maps(*folders)
-    pairs = [(values.grey(), mask.grey()) for values, mask in zip(maps, masks, strict=True)]
+    pairs = [(read_map(values), read_map(mask)) for values, mask in zip(maps, masks, strict=True)]
     ours(pairs[:2], True)
     compare("eight metrics", len(pairs), lambda: ours(pairs, False), lambda: theirs(pairs, False))
     compare("with weighted F", len(pairs), lambda: ours(pairs, True), lambda: theirs(pairs, True))

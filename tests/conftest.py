@@ -154,3 +154,10 @@ def any_dataset(photos, monkeypatch):
         )
 
     monkeypatch.setattr(planning, "load_dataset", stand_in)
+
+
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
+    """An empty current folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

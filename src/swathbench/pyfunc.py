@@ -36,7 +36,7 @@ class StoredModel:
                 if values.ndim != 3:
                     raise InputError(f"give a scene of rows × columns × bands, not an array of shape {values.shape}.")
                 raster = Raster.of_array("the scene", "array", values.shape, values.dtype, values.__getitem__)
-                return np.concatenate([codes for _, codes in Prediction(model, raster).strips(-1, "int32")])
+                return np.concatenate([strip.codes for strip in Prediction(model, raster).strips()])
             from swathbench.platform.saliency.prediction import saliency_maps
 
             if values.ndim != 4 or values.shape[3] != 3 or values.dtype != np.uint8:

@@ -37,11 +37,11 @@ def test_only_the_given_area_is_fitted_on():
 def test_no_data_stays_out_and_a_dead_band_erases_nothing():
     image = small_scene()[0]
     damaged = np.dstack([image, np.full((40, 40), np.nan)])
-    damaged[30:, :, 1] = np.nan
+    damaged[37:, :, 1] = np.nan
     got = features(damaged, components=30)
     assert got.shape == (40, 40, 6)
-    np.testing.assert_allclose(got[:30], features(image[:30], components=30), atol=1e-4)
-    assert not got[30:].any()
+    np.testing.assert_allclose(got[:37], features(image[:37], components=30), atol=1e-4)
+    assert not got[37:].any()
 
 
 @pytest.mark.parametrize("side", [1, 5, 11])

@@ -17,7 +17,8 @@ WEST_THIRD = np.indices(LABELS.shape)[1] < 20
 def leakage(image, labels, project):
     """Of a second scene, when the first is trained on in its western third."""
     np.save(project / "train.npy", WEST_THIRD)
-    rule = FixedSplit(Scene(IMAGE, LABELS), lambda _: Scene(image, labels), project / "train.npy", test_scene="second")
+    first, second = Scene(IMAGE, LABELS), Scene(image, labels)
+    rule = FixedSplit(first, lambda _: second, project / "train.npy", test_scene="second", force=True)
     return rule.draw(0).leakage
 
 

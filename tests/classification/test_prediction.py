@@ -31,7 +31,7 @@ def predicted(run, scene, **options):
 )
 def test_predict_gives_the_runs_own_map_and_accuracy_in_windows_of_any_size(home, monkeypatch, model):
     image = np.load("image.npy")
-    image[..., 4], image[10:24, :, 0], image[-1, -1] = np.nan, np.nan, np.nan
+    image[..., 4], image[10:24], image[-1, -1, 0] = np.nan, np.nan, np.nan
     np.save("image.npy", image)
     run, files = trained(model)
     for window_bytes in (32 << 20, 2000, 300):

@@ -15,6 +15,7 @@ from swathbench.datasets import orssd
 from swathbench.datasets.folders import folders
 from swathbench.platform.pictures import Picture
 from swathbench.platform.saliency.corruptions import Corruption
+from swathbench.platform.saliency.masks import foreground
 
 from support import photo, write_photos
 
@@ -57,7 +58,7 @@ def write_deep(path, values):
 )
 def test_every_way_of_saving_a_mask_gives_the_same_mask(tmp_path, image):
     image.save(tmp_path / "mask.png")
-    assert (Picture.read(tmp_path / "mask.png").mask() == MASK).all()
+    assert (foreground(Picture.read(tmp_path / "mask.png")) == MASK).all()
 
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -104,7 +105,7 @@ def test_every_layout_gives_the_same_dataset(tmp_path, photos, layout):
         (lambda root: (root / "train-masks/04.png").unlink(), r"04\.png has no mask"),
         (lambda root: (root / "test-images/02.png").unlink(), r"02\.png has no image"),
         (lambda root: Image.new("L", (9, 7)).save(root / "test-masks/01.png"), r"01\.png is 9×7"),
-        (lambda root: (root / "test-images/01.png").write_text("x"), r"01\.png is not a grey or colour image"),
+        (lambda root: (root / "test-images/01.png").write_text("x"), r"01\.png: it is not a grey or colour image"),
         (lambda root: Image.new("L", (9, 7)).save(root / "test-masks/01.jpg"), "have the same name"),
         (lambda root: shutil.rmtree(root / "test-masks"), "no folder of test masks"),
         (lambda root: shutil.copytree(root / "test-masks", root / "test-gt"), "both look like test masks"),

@@ -10,7 +10,8 @@ from swathbench.platform.home import Home
 from swathbench.platform.pictures import files_in
 from swathbench.platform.saliency import artifacts, folders
 from swathbench.platform.saliency.corruptions import CLEAN, Corruption
-from swathbench.platform.saliency.image_set import content_digest
+from swathbench.platform.saliency.image_set import masks_digest
+from swathbench.platform.saliency.masks import read_map
 from swathbench.platform.saliency.metrics import summarise
 from swathbench.platform.threads import usable_threads
 
@@ -29,7 +30,7 @@ def score(
     """Scores a folder of maps against a folder of masks, and returns the `test/` metrics.
 
     Args:
-        maps: Any method's saliency maps, each named as its mask is.
+        maps: Any method's saliency maps, each named as its mask is, apart from a suffix that they share.
         masks: Every one of them needs a map.
         study: Also log the scores as a row of this study, whose test masks these must be.
         label: What that row is called; by default the maps' folder.
@@ -49,8 +50,8 @@ def score(
         from swathbench.platform.results.store import Store
 
         files = artifacts.score_files(truths, scores)
-        files |= artifacts.example_maps([found[at].grey() for at in artifacts.shown(found)])
-        place = content_digest(truths), applied.name, applied.options
+        files |= artifacts.example_maps([read_map(found[at]) for at in artifacts.shown(found)])
+        place = masks_digest(truths), applied.name, applied.options
         log_outside(
             Store(Home.choose(home, tracking_uri)), study, label or folder.resolve().name, place, metrics, files
         )

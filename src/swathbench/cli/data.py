@@ -13,11 +13,27 @@ Severity = Annotated[int | None, typer.Option(help="From 1 to 5. [default: 3]")]
 
 def predict(
     run_id: Annotated[str, typer.Argument(help="A finished run, from `swathbench runs NAME`.")],
-    source: Annotated[str, typer.Argument(help="A scene's file, a folder of images, or a dataset's name.")],
+    source: Annotated[str, typer.Argument(help="A scene, a folder of scenes or of images, or a dataset's name.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The GeoTIFF to write, or the folder for the maps.")],
+    confidence: Annotated[
+        Path | None, typer.Option(help="Also write the probability of each pixel's class to this GeoTIFF or folder.")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Leave unclassified the pixels whose probability is below this.")
+    ] = None,
     adapter: Annotated[str | None, typer.Option(help="Adapt with this method, or none. [default: the run's]")] = None,
-    key: Annotated[str | None, typer.Option(help="Which array of a .mat file.")] = None,
+    key: Annotated[
+        list[str] | None, typer.Option(help="Which array or page, or which files of a folder of bands. Repeatable.")
+    ] = None,
     bands_first: Annotated[bool, typer.Option("--bands-first", help="The array is bands × rows × columns.")] = False,
+    band_axis: Annotated[int | None, typer.Option(help="Or the axis that has the bands, from 1 to 3.")] = None,
+    scale: Annotated[float | None, typer.Option(help="Multiply stored numbers by this. [default: the file's]")] = None,
+    offset: Annotated[float | None, typer.Option(help="Then add this. [default: the file's]")] = None,
+    nodata: Annotated[str | None, typer.Option(help="The scene's no-data value, or none.")] = None,
+    alpha: Annotated[
+        bool | None, typer.Option("--alpha/--no-alpha", help="Whether a band that is tagged alpha is the mask.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Map a scene whose values look unlike the model's.")] = False,
     plugin: Annotated[
         list[Path] | None, typer.Option(help="The run's plugin file if it has moved, or a dataset's.")
     ] = None,
@@ -32,17 +48,26 @@ def predict(
         run_id,
         source,
         output,
+        confidence=confidence,
+        threshold=threshold,
         adapter=adapter,
-        key=key,
+        key=key or None,
         bands_first=bands_first,
+        band_axis=band_axis,
+        scale=scale,
+        offset=offset,
+        nodata=nodata,  # type: ignore[arg-type]  # checked there
+        alpha=alpha,
+        force=force,
         plugin=plugin,
         overwrite=overwrite,
         quiet=quiet,
+        summary=emit,
         data=data,
         home=home,
         tracking_uri=tracking_uri,
     )
-    say(f"Wrote {output}")
+    say(f"Wrote {output} and {confidence}" if confidence else f"Wrote {output}")
 
 
 def score(
@@ -108,17 +133,28 @@ def fetch(
 
 
 def inspect(
-    target: Annotated[str, typer.Argument(help="A file, a folder of images and masks, or a dataset's name.")],
+    target: Annotated[str, typer.Argument(help="A file, a folder of bands or of images and masks, or a dataset.")],
     labels: Annotated[
         Path | None, typer.Argument(help="With an image: its labels, to see the two as a study would.")
     ] = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A dataset option. Repeatable.")
     ] = None,
+    quicklook: Annotated[
+        Path | None, typer.Option("--quicklook", "-o", help="Draw the scene under its labels in this PNG file.")
+    ] = None,
+    overwrite: Overwrite = False,
     data: DataFolder = None,
     plugins: Plugins = None,
 ) -> None:
     """Describe a file or dataset as the platform reads it."""
     from swathbench.platform.study.loading import parse_overrides
 
-    emit(swathbench.inspect(target, labels, parse_overrides(assignments or []), data=data, plugins=plugins or []))
+    options = parse_overrides(assignments or [])
+    emit(
+        swathbench.inspect(
+            target, labels, options, quicklook=quicklook, overwrite=overwrite, data=data, plugins=plugins or []
+        )
+    )
+    if quicklook:
+        say(f"Wrote {quicklook}")

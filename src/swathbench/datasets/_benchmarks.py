@@ -1,10 +1,9 @@
 """Finds a benchmark's files anywhere under the data folder, by their usual names and by their shape."""
 
 import os
-import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import permutations
 from pathlib import Path
@@ -12,11 +11,12 @@ from typing import NoReturn
 
 import numpy as np
 
+from swathbench.platform.classification.band_choice import WATER_BANDS, without_water_bands
 from swathbench.platform.classification.scene import Scene
 from swathbench.platform.errors import InputError
-from swathbench.platform.io.inputs import note_input
+from swathbench.platform.labels.regions import Regions
 from swathbench.platform.plugins import Download
-from swathbench.platform.rasters import Raster, open_raster, stored_arrays
+from swathbench.platform.rasters import Raster, RasterOptions, rasters_in
 
 _DEEPEST = 5
 
@@ -48,24 +48,33 @@ class Finder:
         splits: Sequence[tuple[str, str]] = (),
     ) -> Scene:
         """Loads the first of the `images` and `labels` that is there. `splits` are pairs of training and test files."""
-        image = self._first(images, self.shape) or self._missing(images)
+        image, bands = self._first(images, self.shape), None
+        for shape in WATER_BANDS:
+            if not image and shape[:2] == self.shape[:2]:
+                image, bands = self._first(images, shape), without_water_bands(shape)
+        image = image or self._missing(images)
         if found := self._first(labels, (*self.shape[:2], 1)):
-            codes = found.read_labels()
+            codes = found.read_codes()
         else:
             codes = np.fmax(*(self.masks(splits) or self._missing(labels)).values())
         names = classes if isinstance(classes, dict) else dict(enumerate(classes, 1))
-        values, georeference = image.read(), image.georeference
+        values, grid, wavelengths = image.read(bands), image.grid, image.bands.take(bands).wavelengths
         del image  # a MATLAB v5 array is still held there
-        return Scene(
-            values, codes, class_names=names, credit=credit, masks=lambda: self.masks(splits), georeference=georeference
+        scene = Scene(
+            values, codes, class_names=names, wavelengths=wavelengths, credit=credit, masks=lambda: self.masks(splits)
         )
+        scene.grid = replace(grid, shape=self.shape)
+        if bands:
+            water = WATER_BANDS[grid.shape][1]
+            scene.reading_notes.append(f"{grid.name} is the uncorrected scene, so its bands {water} are dropped.")
+        return scene
 
     def masks(self, splits: Sequence[tuple[str, str]]) -> dict[str, np.ndarray]:
         """Reads the first pair of training and test files that is there, if any."""
         for pair in splits:
             train, test = (self._first([name], (*self.shape[:2], 1)) for name in pair)
             if train and test:
-                return {"train": train.read_labels(), "test": test.read_labels()}
+                return {"train": train.read_codes(), "test": test.read_codes()}
         return {}
 
     @cached_property
@@ -101,34 +110,17 @@ class Finder:
 
 def _rasters_in(path: Path, key: str, shape: tuple[int, int, int]) -> list[Raster]:
     if path.suffix.lower() in (".txt", ".zip"):
-        return [regions(path, shape)]
-    if path.suffix.lower() != ".mat":
-        return [raster for raster in [open_raster(path, None)] if sorted(raster.shape) == sorted(shape)]
-    fitting = [name for name, (stored, _) in stored_arrays(path).items() if sorted((*stored, 1)[:3]) == sorted(shape)]
+        return [_numbered_regions(path, shape)]
+    rasters = rasters_in(path, RasterOptions())
+    fitting = [name for name, raster in rasters.items() if sorted(raster.shape) == sorted(shape)]
     chosen = [name for name in fitting if name == key] if key else fitting
-    return [open_raster(path, None, chosen[0])] if len(chosen) == 1 else []
+    return [rasters[chosen[0]]] if len(chosen) == 1 else []
 
 
-def regions(path: Path, shape: tuple[int, int, int]) -> Raster:
-    """Reads ENVI's text export of regions, or a zip of it. The regions are the classes, in order from 1.
-
-    Lines of `;` give each region's number of points. Every other line is a point: its number, column and row, from 1.
-    """
-    try:
-        lines = _text(path).splitlines()
-        counts = [int(line.rpartition(":")[2]) for line in lines if line.startswith("; ROI npts")]
-        points = np.array([line.split()[1:3] for line in lines if line.strip() and not line.startswith(";")], int)
-        labels = np.zeros(shape[:2], np.uint8)
-        labels[points[:, 1] - 1, points[:, 0] - 1] = np.repeat(np.arange(1, len(counts) + 1), counts)
-    except (ValueError, IndexError, StopIteration, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not ENVI's list of regions for this scene, or is cut short: {error}") from None
+def _numbered_regions(path: Path, shape: tuple[int, int, int]) -> Raster:
+    """A benchmark's regions are its classes, in order from 1."""
+    regions = Regions.read(path)
+    regions.check_within(shape)
+    labels = np.zeros(shape[:2], np.uint8)
+    labels[tuple(regions.points.T)] = regions.members + 1
     return Raster.of_array(str(path), "ENVI regions", labels.shape, labels.dtype, labels.__getitem__)
-
-
-def _text(path: Path) -> str:
-    note_input(path)
-    if path.suffix.lower() != ".zip":
-        return path.read_text("latin-1")
-    with zipfile.ZipFile(path) as archive:
-        name = next(it for it in archive.namelist() if it.lower().endswith(".txt") and "__MACOSX" not in it)
-        return archive.read(name).decode("latin-1")

@@ -24,7 +24,9 @@ def folders(
 
     Args:
         root: Holds folders such as train-images and train-masks, or train/Image and train/GT, and their test twins.
-        train_images: Or name the folders. An image and its mask have the same name but for the extension.
+            Without training folders, only a model that is already trained can be tested.
+        train_images: Or name the folders. An image and its mask have the same name but for the extension
+            and a suffix such as _mask.
         train_masks: Likewise.
         test_images: Likewise.
         test_masks: Likewise.
@@ -37,8 +39,9 @@ def folders(
         ("test", "masks"): test_masks,
     }
     given = {key: folder for key, folder in named.items() if folder}
-    if not root and (missing := ["_".join(key) for key in named if key not in given]):
+    parts = {"test", *(part for part, _ in given)}
+    if not root and (missing := ["_".join(key) for key in named if key[0] in parts and key not in given]):
         raise InputError(f"give root, or {', '.join(missing)} too.")
     if root and not root.is_dir():
         raise InputError(f"root {root} is not a folder. Check the path.")
-    return image_set(root or Path(), given, white)
+    return image_set(root, given, white)

@@ -53,8 +53,15 @@ class GuidedLda:
 
     def predict(self, flattened: np.ndarray) -> np.ndarray:
         """Classifies patches."""
+        return self.second.predict(self._spectra(flattened))
+
+    def predict_proba(self, flattened: np.ndarray) -> np.ndarray:
+        """Gives the second discriminant's probabilities."""
+        return self.second.predict_proba(self._spectra(flattened))
+
+    def _spectra(self, flattened: np.ndarray) -> np.ndarray:
         patches = self._unflattened(flattened)
-        return self.second.predict(self._smoothed(patches, self._distances(patches)))
+        return self._smoothed(patches, self._distances(patches))
 
     def _unflattened(self, flattened: np.ndarray) -> np.ndarray:
         return flattened.reshape(len(flattened), -1, self.patch**2)

@@ -37,6 +37,10 @@ class Data(Protocol):
         """What tables say of how the dataset was read."""
 
     @property
+    def losses(self) -> list[str]:
+        """Those of the notes that `run` also prints before it starts: what the data has lost in being read."""
+
+    @property
     def truth(self) -> str:
         """A hash of the labels that results are scored against."""
 
@@ -70,6 +74,14 @@ class Condition(Protocol):
     @property
     def class_names(self) -> Mapping[int, str]:
         """The names that classes have been given, by code."""
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """What else decides no result, and so reaches `predict` from the study rather than from the run."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What tables say of how its own files were read."""
 
     @property
     def counts(self) -> Mapping[str, int]:

@@ -1,9 +1,10 @@
 """Networks and estimators behind one interface: fit on labelled pixels, predict for any, save and restore."""
 
+import json
 import math
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any, Protocol
@@ -13,6 +14,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from swathbench.platform.classification import confidence
 from swathbench.platform.classification.patches import FLIPS, Features, Patches
 from swathbench.platform.classification.pixels import Pixels
 from swathbench.platform.classification.sharing import Sharing, StartsLocally
@@ -29,6 +31,7 @@ from swathbench.platform.training.recipe import Recipe
 
 _ESTIMATOR_VALUES = 1 << 22
 _FEWEST_TO_SHARE = 100
+_CALIBRATED_PIXELS, _CALIBRATION = 2000, "calibration.json"
 # Inference keeps no activations, so a batch this many times the training one still fits in a GPU's memory.
 _GPU_INFERENCE_BATCHES = 8
 
@@ -67,6 +70,15 @@ class Classifier(Protocol):
     def predict_in_batches(self, index: np.ndarray, batch: int) -> np.ndarray:
         """The same, so many at a time and with no work shared between pixels."""
 
+    def calibrate(self, val: Pixels) -> None:
+        """Fits whatever its probabilities need."""
+
+    def prepare_confidence(self) -> list[str]:
+        """Refuses a model that has no probabilities, and words what limits those that it has."""
+
+    def with_confidence(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Gives what `predict` does, and the probability of each."""
+
     def operations(self, index: np.ndarray) -> Operations | None:
         """Counts the operations on some pixels, where that can be done."""
 
@@ -94,7 +106,8 @@ class Network:
         self.batch = max(math.ceil(len(val) / math.ceil(len(val) / self.batch)), self.batch // 2)
         setup = Stopwatch(self._device.torch_device)
         with setup.running():  # an untrained model's outputs need not be finite
-            self._one_by_one(val.index[: self.batch], self.batch if self._device.is_gpu else min(len(val), self.batch))
+            size = self.batch if self._device.is_gpu else min(len(val), self.batch)
+            self._one_by_one(val.index[: self.batch], size, self._choose)
         problem = PatchProblem(self, pixels, val)
         memory = job.wants("cost/memory")
         result = yield from train(self.module, problem, self._recipe, self._device, job.seed, job.checkpoint, memory)
@@ -117,28 +130,51 @@ class Network:
 
     def predict(self, index: np.ndarray) -> np.ndarray:
         """See `Classifier`."""
-        chosen, left = np.zeros(len(index), int), np.ones(len(index), bool)
-        if not self._device.is_gpu and len(index) >= _FEWEST_TO_SHARE and isinstance(self.module, StartsLocally):
-            with torch.no_grad(), self._device.autocast():
-                for places, logits in Sharing(self.module, self.patches, self.batch).logits(index):
-                    chosen[places], left[places] = self._choose(logits, len(places)).numpy(), False
-        if count := int(left.sum()):
-            # On a GPU batches have one size, since each new shape costs a search for convolution algorithms.
-            size = self.batch if self._device.is_gpu else math.ceil(count / math.ceil(count / self.batch))
-            chosen[left] = self._one_by_one(index[left], size)
-        return self._codes(chosen)
+        return self._codes(self._at_best_speed(index, self._choose))
 
     def predict_in_batches(self, index: np.ndarray, batch: int) -> np.ndarray:
         """See `Classifier`."""
-        return self._codes(self._one_by_one(index, batch))
+        return self._codes(self._one_by_one(index, batch, self._choose))
 
-    def _one_by_one(self, index: np.ndarray, size: int) -> np.ndarray:
+    def calibrate(self, val: Pixels) -> None:
+        """A network's probabilities are the softmax of its logits."""
+
+    def prepare_confidence(self) -> list[str]:
+        """See `Classifier`."""
+        return []
+
+    def with_confidence(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """See `Classifier`."""
+
+        def choose(logits: Tensor, count: int) -> Tensor:
+            return torch.stack([self._choose(logits, count).float(), logits.float().softmax(dim=1).amax(dim=1)], dim=1)
+
+        chosen, chances = self._at_best_speed(index, choose).T
+        return self._codes(chosen.astype(int)), chances
+
+    def _at_best_speed(self, index: np.ndarray, choose: Callable[[Tensor, int], Tensor]) -> np.ndarray:
+        """Returns what `choose` makes of each pixel's logits."""
+        done, parts, left = [], [], np.ones(len(index), bool)
+        if not self._device.is_gpu and len(index) >= _FEWEST_TO_SHARE and isinstance(self.module, StartsLocally):
+            with torch.no_grad(), self._device.autocast():
+                for places, logits in Sharing(self.module, self.patches, self.batch).logits(index):
+                    done.append(places)
+                    parts.append(choose(logits, len(places)).numpy())
+                    left[places] = False
+        if count := int(left.sum()):
+            # On a GPU batches have one size, since each new shape costs a search for convolution algorithms.
+            size = self.batch if self._device.is_gpu else math.ceil(count / math.ceil(count / self.batch))
+            done.append(np.flatnonzero(left))
+            parts.append(self._one_by_one(index[left], size, choose))
+        return np.concatenate(parts)[np.concatenate(done).argsort(kind="stable")]
+
+    def _one_by_one(self, index: np.ndarray, size: int, choose: Callable[[Tensor, int], Tensor]) -> np.ndarray:
         size = 1 if len(index) == 1 else size
         batches = torch.from_numpy(np.resize(index, (math.ceil(len(index) / size), size))).to(self._device.torch_device)
         outputs = (
             self._replayed.over(self._logits, batches) if self._replayed and size > 1 else map(self._logits, batches)
         )
-        return torch.cat([self._choose(logits, size) for logits in outputs])[: len(index)].cpu().numpy()
+        return torch.cat([choose(logits, size) for logits in outputs])[: len(index)].cpu().numpy()
 
     def files(self) -> dict[str, bytes]:
         """See `Classifier`."""
@@ -215,7 +251,8 @@ class Estimator:
         self._model = setting.build(features.shape[2])
         if isinstance(self._model, nn.Module):
             raise TypeError("a function that returns a network must say so: def build(...) -> nn.Module")
-        self._code = setting.model.code
+        self._code, self._name = setting.model.code, setting.model.name
+        self._margin_scale: float | None = None
 
     def fit(self, pixels: Pixels, val: Pixels, job: Job) -> Steps[Result]:
         """See `Classifier`."""
@@ -231,8 +268,43 @@ class Estimator:
 
     def predict_in_batches(self, index: np.ndarray, batch: int) -> np.ndarray:
         """See `Classifier`."""
-        chunks = np.array_split(index, math.ceil(len(index) / batch))
-        return self._classes[np.concatenate([self._class_numbers(chunk) for chunk in chunks])]
+        return self._classes[np.concatenate([self._class_numbers(inputs) for inputs in self._batches(index, batch)])]
+
+    def calibrate(self, val: Pixels) -> None:
+        """Fits the scale of its margins, if it has no probabilities of its own."""
+        if not confidence.has_only_margins(self._model):
+            return
+        step, chosen, margins = math.ceil(len(val) / _CALIBRATED_PIXELS), [], []
+        with suppress(ValueError):  # a run is not lost over margins that only --confidence would use
+            for inputs in self._batches(val.index[::step], self.batch):
+                chosen.append(self._class_numbers(inputs))
+                margins.append(confidence.leads(self._model, inputs, chosen[-1], len(self._classes)))
+            is_right = self._classes[np.concatenate(chosen)] == val.codes[::step]
+            self._margin_scale = confidence.fitted_scale(np.concatenate(margins), is_right)
+
+    def prepare_confidence(self) -> list[str]:
+        """See `Classifier`."""
+        if hasattr(self._model, "predict_proba"):
+            return []
+        if not confidence.has_only_margins(self._model):
+            raise InputError(f"{self._name} has no probabilities. Give it `predict_proba` or `decision_function`.")
+        if self._margin_scale is None:
+            return [
+                "This run's margins were not calibrated, so its confidence ranks pixels but is no true probability."
+            ]
+        return []
+
+    def with_confidence(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """See `Classifier`."""
+        chosen, chances = [], []
+        for inputs in self._batches(index, self.batch):
+            chosen.append(numbers := self._class_numbers(inputs))
+            if confidence.has_only_margins(self._model):
+                margins = confidence.leads(self._model, inputs, numbers, len(self._classes))
+                chances.append(confidence.probability(margins, self._margin_scale or confidence.UNFITTED_SCALE))
+            else:
+                chances.append(np.asarray(self._model.predict_proba(inputs))[np.arange(len(numbers)), numbers])
+        return self._classes[np.concatenate(chosen)], np.concatenate(chances)
 
     def operations(self, index: np.ndarray) -> None:
         """An estimator's arithmetic is out of PyTorch's sight."""
@@ -241,7 +313,10 @@ class Estimator:
         """See `Classifier`."""
         import skops.io
 
-        return {"estimator.skops": skops.io.dumps(self._model)}
+        files = {"estimator.skops": skops.io.dumps(self._model)}
+        if self._margin_scale is not None:
+            files[_CALIBRATION] = json.dumps({"margin_scale": self._margin_scale}).encode()
+        return files
 
     def restore(self, files: Mapping[str, bytes]) -> None:
         """Trusts the types of scikit-learn, of the plugin and of its estimator's package, and no others."""
@@ -266,11 +341,15 @@ class Estimator:
             )
         with _found_by_name(found):
             self._model = skops.io.loads(files["estimator.skops"], trusted=types)
+        self._margin_scale = json.loads(files.get(_CALIBRATION, b"{}")).get("margin_scale")
 
-    def _class_numbers(self, index: np.ndarray) -> np.ndarray:
-        predicted = np.asarray(self._model.predict(self._inputs(index)))
-        if predicted.shape not in ((len(index),), (len(index), 1)):
-            raise ValueError(f"for {len(index)} pixels `predict` returned shape {predicted.shape}, not a class each")
+    def _batches(self, index: np.ndarray, batch: int) -> Iterator[np.ndarray]:
+        return map(self._inputs, np.array_split(index, math.ceil(len(index) / batch)))
+
+    def _class_numbers(self, inputs: np.ndarray) -> np.ndarray:
+        predicted = np.asarray(self._model.predict(inputs))
+        if predicted.shape not in ((len(inputs),), (len(inputs), 1)):
+            raise ValueError(f"for {len(inputs)} pixels `predict` returned shape {predicted.shape}, not a class each")
         wrong = predicted[~np.isin(predicted, np.arange(len(self._classes)))]
         if len(wrong):
             raise ValueError(f"`predict` returned {wrong[0]}, not a class number from 0 to {len(self._classes) - 1}")

@@ -62,12 +62,13 @@ def classify(job: Job, device: Device) -> Steps[Result]:
     mapped = imagery.valid if job.options["map"] == "scene" else split.mask("train")
     _fill(predicted, mapped, classifier)
 
+    classifier.calibrate(split.val)
     names = split.class_names
-    colours, trained = artifacts.colours(names), setting.classes.tolist()
+    colours, trained = artifacts.colours(names, split.class_colours), setting.classes.tolist()
     outputs = [StoredClass(code=code, name=names[code], colour=colours[code]) for code in trained]
     result.artifacts = {
-        **artifacts.map_files(predicted, names),
-        **artifacts.legend_file(names),
+        **artifacts.map_files(predicted, colours),
+        **artifacts.legend_file(names, colours),
         **artifacts.confusion_file(confusion, names),
         **artifacts.mask_files(split),
         **artifacts.scene_files(imagery, split),
@@ -102,7 +103,8 @@ def _complete(job: Job, classifier: Classifier) -> Result:
     if job.wants("map"):
         predicted = np.load(io.BytesIO(job.source["map.npy"]))
         _fill(predicted, job.data.valid, classifier)
-        result.artifacts |= artifacts.map_files(predicted, job.split.class_names)
+        colours = artifacts.colours(job.split.class_names, job.split.class_colours)
+        result.artifacts |= artifacts.map_files(predicted, colours)
     if job.wants("cost/"):
         result.metrics = dict.fromkeys(leakage.METRICS, math.nan) | job.split.figures(job.options)
         if operations := classifier.operations(_counted_pixels(job.split)):

@@ -1,7 +1,7 @@
 """A drawn split: which pixels train, validate and test."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from swathbench.platform.classification.leakage import OVERLAP_RADIUS, Places
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest_arrays
+from swathbench.platform.rasters.raster import Colour
 from swathbench.platform.text import class_name
 
 
@@ -43,6 +44,7 @@ class Split:
         class_names: A name for every class of the scene.
         places: Where the test pixels lie among the others. None if that cannot be known.
         leakage: `split/overlap` and `split/same_field`, if they can be known.
+        class_colours: Those that the label file gives.
     """
 
     shape: tuple[int, int]
@@ -53,6 +55,7 @@ class Split:
     class_names: Mapping[int, str]
     places: Places | None
     leakage: Mapping[str, float]
+    class_colours: Mapping[int, Colour] = field(default_factory=dict)
 
     @classmethod
     def of(

@@ -1,108 +1,90 @@
-"""Applies a stored model to a scene of any size, a strip of rows at a time, and writes a GeoTIFF."""
+"""Applies a stored model to a scene of any size, a strip of rows at a time."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from swathbench.platform.classification.classifiers import Setting
 from swathbench.platform.classification.preprocessing import positions
-from swathbench.platform.classification.scene import Imagery
-from swathbench.platform.classification.stored_model import ClassifierDescription, stored_projection
+from swathbench.platform.classification.scene import UNLABELLED, Imagery
+from swathbench.platform.classification.scene_reader import SceneReader
+from swathbench.platform.classification.stored_model import ClassifierDescription, stored_projection, stored_spectra
 from swathbench.platform.errors import InputError
 from swathbench.platform.rasters import Raster
 from swathbench.platform.stored_model import Restored
 
 _STRIP_BYTES = 128 << 20
+_STRIP_PIXELS = 1 << 18
+
+
+class Strip(NamedTuple):
+    """Some rows from `top`: int32 codes, `UNLABELLED` without data, and the probability of each if it was asked for."""
+
+    top: int
+    codes: np.ndarray
+    confidence: np.ndarray | None
 
 
 class Prediction:
-    """One model on one scene."""
+    """One model on one scene. See `SceneReader` for the last two arguments."""
 
-    def __init__(self, model: Restored, raster: Raster) -> None:
-        self._model, description, projection = (
-            model,
-            ClassifierDescription.read(model.files),
-            stored_projection(model.files),
-        )
-        source, count = description.source, raster.shape[2]
-        if count not in (source.count, len(source.bands or ())):
-            chosen = f", or the {len(source.bands)} chosen from them" if source.bands else ""
-            hint = " If its bands come first, add --bands-first." if raster.shape[0] == source.count else ""
-            raise InputError(
-                f"{raster.name} has {count} bands, but the model was trained on {source.count}{chosen}.{hint}"
-            )
-        if projection is None and raster.shape[:2] != description.shape:
-            raise InputError(
-                f"{description.model.name} knows only the positions of its own scene, which is {description.shape}."
-            )
-        self._description, self._projection = description, projection
-        self._raster = raster if source.nodata is None else replace(raster, nodata=source.nodata)
-        self._bands = source.bands if count == source.count else None
-        self._channels = 2 if projection is None else projection.matrix.shape[1]
+    def __init__(self, model: Restored, raster: Raster, nodata_is_settled: bool = False, force: bool = False) -> None:
+        self._model, self.description = model, ClassifierDescription.read(model.files)
+        self._projection = stored_projection(model.files)
+        self.reader = SceneReader(raster, self.description, stored_spectra(model.files), nodata_is_settled, force)
+        if self._projection is None and raster.shape[:2] != self.description.shape:
+            name, shape = self.description.model.name, self.description.shape
+            raise InputError(f"{name} knows only the positions of its own scene, which is {shape}.")
+        self._notes: list[str] = []
 
-    def geotiff(self, advance: Callable[[int], None]) -> bytes:
-        """Makes the map. `advance` is told of each row that is done.
+    @property
+    def notes(self) -> list[str]:
+        """What has been inferred or left out so far."""
+        return [*self.reader.notes, *self._notes]
 
-        It is compressed in memory, because GDAL does not report a full disk.
-        """
-        from rasterio.errors import NotGeoreferencedWarning
-        from rasterio.io import MemoryFile
-
-        classes = self._description.classes
-        codes = [it.code for it in classes]
-        dtype = next(it for it in ("uint8", "uint16", "uint32") if max(codes) < np.iinfo(it).max)
-        grid = self._raster.georeference._asdict() if self._raster.georeference else {}
-        size = {"height": self._raster.shape[0], "width": self._raster.shape[1], "count": 1, "dtype": dtype}
-        nodata = np.iinfo(dtype).max if 0 in codes else 0
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), MemoryFile() as memory:
-            with memory.open("GTiff", nodata=nodata, compress="deflate", bigtiff="if_safer", **size, **grid) as file:
-                if dtype != "uint32":  # which GeoTIFF has no colour table for
-                    file.write_colormap(1, {it.code: (*it.colour, 255) for it in classes})
-                file.update_tags(1, **{f"class_{it.code}": it.name for it in classes})
-                for top, strip in self.strips(nodata, dtype):
-                    file.write(strip, 1, window=((top, top + len(strip)), (0, strip.shape[1])))
-                    advance(len(strip))
-            return memory.read()
-
-    def strips(self, nodata: int, dtype: str) -> Iterator[tuple[int, np.ndarray]]:
-        """Classifies every pixel that has data, and yields the first row and the class codes of each strip."""
-        model = self._model
-        (height, width, _), radius = self._raster.shape, model.options.get("patch", 1) // 2
-        rows = min(self._raster.strip_rows, max(1, _STRIP_BYTES // (4 * width * self._channels)))
+    def strips(self, with_confidence: bool = False) -> Iterator[Strip]:
+        """Classifies every pixel that has data."""
+        model, raster = self._model, self.reader.raster
+        (height, width, _), radius = raster.shape, model.options.get("patch", 1) // 2
+        channels = 2 if self._projection is None else self._projection.matrix.shape[1]
+        most_pixels = min(_STRIP_BYTES // (4 * channels), max(_STRIP_PIXELS, raster.block[0] * width))
+        rows = min(raster.strip_rows, max(1, most_pixels // width))
         # The strip, between the rows that its patches reach. It rolls down the scene, so no row is read twice.
-        features = np.zeros((radius + rows + radius, width, self._channels), np.float32)
+        features = np.zeros((radius + rows + radius, width, channels), np.float32)
         valid = np.zeros(features.shape[:2], bool)
-        classes = np.array([it.code for it in self._description.classes])
-        classifier = Setting(model.model, model.options, self._description.seed, model.device, classes).classifier(
-            features
-        )
+        classes = np.array([output.code for output in self.description.classes])
+        setting = Setting(model.model, model.options, self.description.seed, model.device, classes)
+        classifier = setting.classifier(features)
         classifier.restore(model.files)
+        self._notes = classifier.prepare_confidence() if with_confidence else []
         classified = 0
         for read_from in range(0, height + radius, rows):
             features[: 2 * radius], valid[: 2 * radius] = features[rows:].copy(), valid[rows:].copy()
             self._read(read_from, features[2 * radius :], valid[2 * radius :])
-            codes = np.full((rows, width), nodata, dtype)
+            codes = np.full((rows, width), UNLABELLED, np.int32)
+            confidence = np.full((rows, width), np.nan, np.float32) if with_confidence else None
             if len(index := np.flatnonzero(valid[radius : radius + rows])):
                 classifier.patches.refill(features)
-                codes.flat[index] = classifier.predict(index + radius * width)
+                if confidence is None:
+                    codes.flat[index] = classifier.predict(index + radius * width)
+                else:
+                    codes.flat[index], confidence.flat[index] = classifier.with_confidence(index + radius * width)
                 classified += len(index)
             first = read_from - radius
             if (top := max(first, 0)) < (bottom := min(first + rows, height)):
-                yield top, codes[top - first : bottom - first]
+                inside = slice(top - first, bottom - first)
+                yield Strip(top, codes[inside], None if confidence is None else confidence[inside])
         if not classified:
-            raise InputError(f"no pixel of {self._raster.name} has data in every band that the model uses.")
+            raise InputError(f"no pixel of {raster.name} has data in every band that the model uses.")
 
     def _read(self, top: int, features: np.ndarray, valid: np.ndarray) -> None:
         features[:], valid[:] = 0, False
-        if (rows := min(len(features), self._raster.shape[0] - top)) <= 0:
+        if (rows := min(len(features), self.reader.raster.shape[0] - top)) <= 0:
             return
-        for columns, values in self._raster.windows(top, top + rows, self._bands):
-            values[..., self._description.dead_bands] = 0
-            valid[:rows, columns] = has_data = np.isfinite(values).all(axis=2)
+        for columns, values, has_data in self.reader.windows(top, top + rows):
+            valid[:rows, columns] = has_data
             if self._projection:
-                values[~has_data] = 0
                 features[:rows, columns] = self._projection.apply(Imagery(values, has_data))
         if not self._projection:
             features[:rows] = positions(valid[:rows].shape) + np.array([top, 0])

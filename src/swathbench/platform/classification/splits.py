@@ -5,7 +5,7 @@ They draw from `RandomState`, whose stream NumPy never changes, so that a seed m
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Annotated, Any
 
@@ -17,6 +17,7 @@ from swathbench.platform.classification.pixels import Split
 from swathbench.platform.classification.scene import Imagery, Scene
 from swathbench.platform.errors import InputError
 from swathbench.platform.hashing import digest
+from swathbench.platform.rasters.raster import Colour
 from swathbench.platform.tasks import Ceiling
 
 _PAPERS_PER_CLASS = 200
@@ -55,6 +56,22 @@ class SplitRule:
         return self.scene.class_names
 
     @property
+    def class_colours(self) -> Mapping[int, Colour]:
+        """The colours that the label file gives."""
+        return self.scene.class_colours
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """The bands' wavelengths and the classes' colours, which only some formats of a scene have."""
+        used = {code: self.class_colours[code] for code in self.scene.codes if code in self.class_colours}
+        return {"wavelengths": self.scene.imagery.source.wavelengths, "class_colours": used}
+
+    @property
+    def notes(self) -> list[str]:
+        """A drawn split has no files."""
+        return []
+
+    @property
     def counts(self) -> Mapping[str, int]:
         """Each run records its own."""
         return {}
@@ -68,7 +85,7 @@ class SplitRule:
         if not (self.scene.labels >= 0).any() and self.name != "fixed":
             raise InputError("no pixel has both a label and data. Check the labels and their background value.")
         try:
-            return self._draw(np.random.RandomState(seed))
+            return replace(self._draw(np.random.RandomState(seed)), class_colours=self.class_colours)
         except InputError as error:
             raise InputError(f"with seed {seed} {error}. {self.way_out}") from None
 

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -31,6 +31,7 @@ class Outputs:
         self._removals: list[Path] = []
         self._new_folders: list[Path] = []
         self._marks: list[str] = []
+        self._sidecars: set[Path] = set()
 
     def __enter__(self) -> "Outputs":
         return self
@@ -57,11 +58,19 @@ class Outputs:
                 return
             if reason := self._protection(path):
                 raise InputError(f"{path} is {reason}, which is never replaced. Choose another name.")
-            if not self.overwrite and not self.wrote(path):
+            if not self.overwrite and path not in self._sidecars and not self.wrote(path):
                 raise InputError(
                     f"{path} already exists, and is not as `swathbench {self._writer}` left it. "
                     "Choose another name, or add --overwrite."
                 )
+
+    def check_with_sidecars(self, path: Path, sidecars: Sequence[Path]) -> None:
+        """Checks a file and those that describe it. If it is there and may be replaced, so may they."""
+        self.check(path)
+        if path.is_file():
+            self._sidecars.update(sidecars)
+        for sidecar in sidecars:
+            self.check(sidecar)
 
     def wrote(self, path: Path) -> bool:
         """Whether this command wrote a file, which has not been changed since."""
@@ -76,15 +85,26 @@ class Outputs:
             if path.exists() and not path.is_file() and not path.is_dir():  # such as /dev/stdout
                 path.write_bytes(content)
                 return
-            self._marks.append(self._mark(path, hashlib.sha256(content).hexdigest()))
             if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
+                self._marks.append(self._mark(path, hashlib.sha256(content).hexdigest()))
                 return
-            self.check(path)
+        with self.drafting(path) as draft, _writing(path):
+            draft.write_bytes(content)
+
+    @contextmanager
+    def drafting(self, path: Path) -> Iterator[Path]:
+        """Yields where to write a file that is too large to be made in memory."""
+        self.check(path)
+        with _writing(path):
             target = path.resolve()
             self._new_folders += [folder for folder in reversed(target.parents) if not folder.exists()]
             target.parent.mkdir(parents=True, exist_ok=True)
             draft = self._drafts.setdefault(target, draft_name(target))
-            draft.write_bytes(content)
+            draft.touch()
+        yield draft
+        with _writing(path):
+            with draft.open("rb") as file:
+                self._marks.append(self._mark(path, hashlib.file_digest(file, "sha256").hexdigest()))
             if target.exists():
                 shutil.copymode(target, draft)
             sync(draft)

@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from swathbench.platform.errors import InputError
-from swathbench.platform.results.manifest import Manifest
+from swathbench.platform.results.manifest import ExpectedTable, Manifest
 from swathbench.platform.results.records import StoredRun, Tag
 from swathbench.platform.results.store import Store
 from swathbench.platform.text import class_name, csv_text, unguarded
@@ -42,14 +42,14 @@ def renamed(files: Mapping[str, bytes], names: Mapping[int, str] | None) -> dict
     return changed
 
 
-def current_names(store: Store, run: StoredRun) -> Mapping[int, str] | None:
-    """The names in a study that expects a run: in the run's own study, or else in the newest."""
+def current_table(store: Store, run: StoredRun) -> ExpectedTable | None:
+    """The table of a study that expects a run: of the run's own study, or else of the newest."""
     for experiment in dict.fromkeys([run.experiment_id, *reversed(store.studies().values())]):
         with suppress(InputError):
             manifest = Manifest.stored(store, experiment)
             for table in manifest.tables if manifest else ():
                 if any(row.digest == run.tags.get(Tag.ROW) for row in table.rows):
-                    return table.class_names
+                    return table
     return None
 
 

@@ -99,7 +99,7 @@ class ExpectedTable(BaseModel):
 
     `entry` is a hash of how the study asks for the dataset. `samples` is a hash of what decides the pixels or images,
     apart from the seed. In format 1 those two and `class_names` are None, and the runs have the names.
-    `counts` has the size of each part, where no seed changes it.
+    `counts` has the size of each part, where no seed changes it. `metadata` is the `Condition`'s.
     """
 
     dataset: str
@@ -115,6 +115,7 @@ class ExpectedTable(BaseModel):
     samples: str | None = None
     counts: dict[str, int] = {}
     class_names: dict[int, str] | None = None
+    metadata: dict[str, Any] = {}
     rows: list[ExpectedRow]
 
     @property
@@ -180,7 +181,7 @@ class Manifest(BaseModel):
                     data=setting.dataset.data.digest,
                     truth=setting.dataset.data.truth,
                     credit=setting.dataset.data.credit,
-                    notes=setting.dataset.data.notes,
+                    notes=[*setting.dataset.data.notes, *setting.condition.notes],
                     split=setting.condition.name,
                     split_label=setting.label,
                     split_options=plain(setting.condition.options),
@@ -188,6 +189,7 @@ class Manifest(BaseModel):
                     samples=setting.condition.digest,
                     counts=dict(setting.condition.counts),
                     class_names={int(code): str(name) for code, name in setting.condition.class_names.items()},
+                    metadata=plain(setting.condition.metadata),
                     rows=[],
                 )
             tables[setting].rows.append(_expected_row(row, searches[row], outcomes))

@@ -6,6 +6,7 @@ import numpy as np
 
 from swathbench.platform.pictures import Picture, png, square
 from swathbench.platform.saliency.corruptions import Corruption
+from swathbench.platform.saliency.masks import foreground
 from swathbench.platform.saliency.metrics import Scores, image_figures, mean_curves
 from swathbench.platform.text import csv_text
 
@@ -34,7 +35,7 @@ def scene_files(images: Sequence[Picture], masks: Sequence[Picture], corruption:
     """Writes the example images as the model got them, and their masks."""
     return {
         "examples/images.png": _row([corruption(images[at].rgb()) for at in shown(images)]),
-        "examples/masks.png": _row([masks[at].mask() * np.uint8(255) for at in shown(masks)]),
+        "examples/masks.png": _row([foreground(masks[at]) * np.uint8(255) for at in shown(masks)]),
     }
 
 

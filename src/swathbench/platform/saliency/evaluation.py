@@ -24,6 +24,7 @@ from swathbench.platform.saliency.adaptation import step
 from swathbench.platform.saliency.corruptions import CLEAN, Corruption
 from swathbench.platform.saliency.detector import Detector, MaskProblem, to_map
 from swathbench.platform.saliency.image_set import Photos
+from swathbench.platform.saliency.masks import foreground
 from swathbench.platform.saliency.metrics import Scores, score_map, summarise
 from swathbench.platform.saliency.resizing import resized_images, resized_masks
 from swathbench.platform.saliency.samples import Selection
@@ -58,7 +59,8 @@ def detect(job: Job, device: Device) -> Steps[Result]:
         result.metrics |= run.trial_metrics()
         return result
 
-    result.metrics |= summarise(run.validate(selection.corruption, job.adapter).scores, "val")
+    if run.val.images:
+        result.metrics |= summarise(run.validate(selection.corruption, job.adapter).scores, "val")
     images = run.photos.test
     tested = run.evaluate(images, selection.test_masks, selection.corruption, job.adapter)
     result.metrics |= summarise(tested.scores, "test")
@@ -87,7 +89,7 @@ def time_detector(job: Job, device: Device) -> dict[str, float]:
     run = _Run(job, device)
     stream = run.detector.stream(job.adapter)
     count = math.ceil(_TIMED_IMAGES / stream.batch_size) * stream.batch_size
-    pixels = run.pixels([run.val.images[at % len(run.val.images)] for at in range(count)], Corruption())
+    pixels = run.pixels([run.measured_on[at % len(run.measured_on)] for at in range(count)], Corruption())
     batches, adapter = run.detector.inputs(pixels).split(stream.batch_size), stream.fresh()
 
     def all_batches() -> None:
@@ -118,6 +120,8 @@ class _Run:
         self.photos: Photos = job.data
         self.selection: Selection = job.split
         self.val = self.photos.train.take(self.selection.val)
+        # Costs are measured without masks, so the test images serve where a dataset has no others.
+        self.measured_on = self.val.images or self.photos.test
         self.detector = Detector(job.model, job.training, job.options, job.seed, device)
         self.detector.check_output()
         if job.source:
@@ -167,7 +171,7 @@ class _Run:
         logits = np.concatenate(outputs)[np.concatenate(positions).argsort()]
 
         def score(at: int) -> Scores:
-            mask = masks[at].mask()
+            mask = foreground(masks[at])
             return score_map(to_map(logits[at], mask.shape), mask, weighted)
 
         return _Evaluated(logits, on_threads(score, range(len(masks)), self.device.threads), stream.clock.seconds)
@@ -189,4 +193,4 @@ class _Run:
         return count_operations(adapter.model, lambda image: step(adapter, image), self._counted().split(1))
 
     def _counted(self) -> torch.Tensor:
-        return self.detector.inputs(self.pixels(self.val.images, self.selection.corruption)[:_COUNTED_IMAGES])
+        return self.detector.inputs(self.pixels(self.measured_on[:_COUNTED_IMAGES], self.selection.corruption))

@@ -6,31 +6,42 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from swathbench.platform.errors import InputError
+from swathbench.platform.errors import InputError, warn
 from swathbench.platform.io.outputs import Outputs
-from swathbench.platform.pictures import Picture, files_in, png, refuse_unmatched
+from swathbench.platform.pictures import ARRAY_SUFFIX, SUFFIXES, Picture, files_in, png
 from swathbench.platform.saliency.corruptions import Corruption
+from swathbench.platform.saliency.image_set import faint_masks_note
+from swathbench.platform.saliency.masks import read_map, read_mask
 from swathbench.platform.saliency.metrics import Scores, score_map
+from swathbench.platform.saliency.pairing import paired
 from swathbench.platform.threads import on_threads
 
 
 def read_maps(maps: Path, masks: Path) -> tuple[list[Picture], list[Picture]]:
     """Reads every mask with its map. Maps without a mask are passed over."""
-    map_files, mask_files = files_in(maps, "maps"), files_in(masks, "masks")
-    refuse_unmatched(mask_files, map_files, "map")
-    return [Picture.read(map_files[name]) for name in mask_files], list(map(Picture.read, mask_files.values()))
+    try:
+        map_files = files_in(maps, "maps")
+    except InputError:  # arrays count only where there is no picture, since they often lie beside their pictures
+        if not any(maps.glob(f"*{ARRAY_SUFFIX}")):
+            raise
+        map_files = files_in(maps, "maps", (*SUFFIXES, ARRAY_SUFFIX))
+    pairs = paired(files_in(masks, "masks"), map_files, "map")
+    return [Picture.read(file) for _, file in pairs], [Picture.read(file) for file, _ in pairs]
 
 
 def score_pictures(maps: Sequence[Picture], masks: Sequence[Picture], threads: int) -> list[Scores]:
     """Scores each map at its mask's size."""
 
-    def score(at: int) -> Scores:
-        values, mask = maps[at].grey(), masks[at].mask()
-        if values.shape != mask.shape:
-            values = np.asarray(Image.fromarray(values).resize(mask.shape[::-1], Image.Resampling.BILINEAR))
-        return score_map(values, mask)
+    def score(at: int) -> tuple[Scores, bool]:
+        values, mask = read_map(maps[at]), read_mask(masks[at])
+        if values.shape != (shape := mask.foreground.shape):
+            values = np.asarray(Image.fromarray(values).resize(shape[::-1], Image.Resampling.BILINEAR))
+        return score_map(values, mask.foreground), mask.is_faint
 
-    return on_threads(score, range(len(masks)), threads)
+    scored = on_threads(score, range(len(masks)), threads)
+    for note in faint_masks_note(masks, [at for at, (_, is_faint) in enumerate(scored) if is_faint]):
+        warn(note)
+    return [scores for scores, _ in scored]
 
 
 def output_files(inputs: Sequence[Path], folder: Path, outputs: Outputs) -> list[Path]:

@@ -7,22 +7,25 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 
 from swathbench.platform.errors import InputError
-from swathbench.platform.hashing import digest
+from swathbench.platform.hashing import digest, digest_arrays
 from swathbench.platform.io.cache import cached_on_disk
 from swathbench.platform.layout import Table
-from swathbench.platform.pictures import Picture, files_in, refuse_unmatched, square
+from swathbench.platform.pictures import Picture, files_in, square
 from swathbench.platform.saliency.copies import Copy, Fingerprints, find_copies
+from swathbench.platform.saliency.masks import foreground, read_mask
+from swathbench.platform.saliency.pairing import paired, refuse_alone
 from swathbench.platform.threads import on_threads, usable_threads
 
 _MOST_NAMED, _FEWEST_TO_CACHE = 100, 100
-_COPIES_VERSION = 1
-"""Raise this when the search for copies changes, so that what is cached is found again."""
+_CACHE_VERSION = 2
+"""Raise this when the search for copies or the reading of masks changes, so that what is cached is found again."""
+_MOST_FAINT_NAMED, _FAINT_SHARE = 5, 0.5
 _THUMBNAIL = 16
 # Saving a JPEG again moves a thumbnail's pixel, or the mean of 4×4 pixels, by less than these.
 _THUMBNAIL_TOLERANCE, _DETAIL_TOLERANCE = 4, 16
@@ -42,7 +45,8 @@ class Pairs:
         for image, mask in pairs:
             if image.size != mask.size:
                 sizes = ["×".join(map(str, picture.size)) for picture in (image, mask)]
-                raise InputError(f"{image.path} is {sizes[0]}, but its mask {mask.path} is {sizes[1]}.")
+                turned = " A JPEG is read as its EXIF tag turns it." if image.size == mask.size[::-1] else ""
+                raise InputError(f"{image.path} is {sizes[0]}, but its mask {mask.path} is {sizes[1]}.{turned}")
         return cls([image for image, _ in pairs], [mask for _, mask in pairs])
 
     def take(self, positions: Iterable[int]) -> "Pairs":
@@ -61,7 +65,8 @@ class Photos:
     @cached_property
     def digest(self) -> str:
         """A hash of the files' content."""
-        return digest([self.test[0].white, *map(content_digest, (self.train.images, self.train.masks, self.test))])
+        parts = content_digest(self.train.images), masks_digest(self.train.masks), content_digest(self.test)
+        return digest([self.test[0].white, *parts])
 
 
 class ImageSet:
@@ -71,7 +76,8 @@ class ImageSet:
     so that a benchmark stays the standard one. `notes` names both kinds.
 
     Args:
-        train: Pairs of an image file and its mask file. A tenth of them validate.
+        train: Pairs of an image file and its mask file. A tenth of them validate. With none, only models that are
+            already trained can be tested.
         test: Likewise.
         white: The value that means white in 16-bit images, if it is not 65535.
         credit: Whom the tables credit for the data.
@@ -88,23 +94,30 @@ class ImageSet:
         training, self.test, self.credit = Pairs.read(train, white), Pairs.read(test, white), credit
         twins = _duplicates(training.images, self.test.images)
         kept = training.take(at for at in range(len(training.images)) if at not in twins)
-        if len(kept.images) < 3 or not self.test.images:
-            raise InputError("it needs a test image, and three training images that are not test images too.")
+        if (training.images and len(kept.images) < 3) or not self.test.images:
+            raise InputError("it needs a test image and, to train on, three images that are not test images too.")
         self.photos, self._decoded = Photos(kept, self.test.images), False
         named = ", ".join(f"{training.images[at].path.name} = {twin.path.name}" for at, twin in list(twins.items())[:5])
         self.dropped = [f"Training images dropped as copies of test images: {len(twins)} ({named})."] * bool(twins)
 
     @cached_property
     def notes(self) -> list[str]:
-        """What tables say of the training images that show test images."""
-        copies = self.copies_of(self.training_fingerprints)
+        """What tables say of faint masks, and of the training images that show test images."""
+        copies = self.copies_of(self.training_fingerprints) if self.photos.train.images else []
         if not copies:
-            return self.dropped
+            return [*self.losses, *self.dropped]
         count, pairs = len({copy.test for copy in copies}), named_pairs(copies, self.training_fingerprints, self)
         return [
+            *self.losses,
             *self.dropped,
             f"Test images that overlap a training image, as a crop or a resized copy, and are kept: {count} ({pairs}).",
         ]
+
+    @cached_property
+    def losses(self) -> list[str]:
+        """Names the masks that count as empty, though they are not black."""
+        parts = self.photos.train.masks, self.test.masks
+        return [note for masks in parts for note in faint_masks_note(masks, _survey(masks)["faint"])]
 
     @cached_property
     def training_fingerprints(self) -> Fingerprints:
@@ -128,13 +141,12 @@ class ImageSet:
     @cached_property
     def truth(self) -> str:
         """A hash of the test masks, by which maps from outside find their table."""
-        return content_digest(self.test.masks)
+        return masks_digest(self.test.masks)
 
     def refuse_damaged(self) -> None:
-        """Decodes every file once, so that none fails only after a model has been trained."""
+        """Decodes every image once, so that none fails only after training. The masks are decoded for the hash."""
         if not self._decoded:
             train, threads = self.photos.train, usable_threads()
-            on_threads(lambda mask: mask.mask().shape, [*self.test.masks, *train.masks], threads)
             on_threads(lambda image: image.rgb(_THUMBNAIL).shape, [*self.test.images, *train.images], threads)
             self._decoded = True
 
@@ -150,7 +162,10 @@ def describe_images(name: str, images: ImageSet) -> Table:
     """Tells how each part was read."""
     rows = []
     for part, pairs in (("train", images.photos.train), ("test", images.test)):
-        sides, shares = [side for it in pairs.images for side in it.size], [mask.mask().mean() for mask in pairs.masks]
+        if not pairs.images:
+            continue
+        sides = [side for image in pairs.images for side in image.size]
+        shares = on_threads(lambda mask: foreground(mask).mean(), pairs.masks, usable_threads())
         figures = len(shares), f"{min(sides)}–{max(sides)}", f"{np.mean(shares):.1%}", shares.count(0)
         rows.append([part, str(pairs.images[0].path.parent), str(pairs.masks[0].path.parent), *map(str, figures)])
     header = ["Part", "Images", "Masks", "Pairs", "Sides", "Foreground", "Empty masks"]
@@ -160,14 +175,55 @@ def describe_images(name: str, images: ImageSet) -> Table:
 def paired_files(images: Path, masks: Path) -> list[tuple[Path, Path]]:
     """Pairs two folders' files by name. An image without a mask, or a mask without an image, is refused."""
     image_files, mask_files = files_in(images, "images"), files_in(masks, "masks")
-    refuse_unmatched(image_files, mask_files, "mask")
-    refuse_unmatched(mask_files, image_files, "image")
-    return [(file, mask_files[name]) for name, file in image_files.items()]
+    pairs = paired(image_files, mask_files, "mask")
+    used = {mask for _, mask in pairs}
+    refuse_alone([mask for mask in mask_files.values() if mask not in used], image_files, "image")
+    return pairs
 
 
 def content_digest(pictures: Iterable[Picture]) -> str:
-    """Hashes files in their order."""
-    return digest([hashlib.sha256(picture.content).hexdigest() for picture in pictures])
+    """Hashes files in their order. Format 1 read a turned MPO as it is stored, so its runs do not count for one."""
+    return digest(
+        [
+            hashlib.sha256(picture.content).hexdigest() + (" turned" if picture.is_turned_mpo else "")
+            for picture in pictures
+        ]
+    )
+
+
+def masks_digest(masks: Sequence[Picture]) -> str:
+    """Hashes the files, and the pixels of those that are not read the plain way, which was format 1's only one."""
+    unusual = _survey(masks)["unusual"]
+    return digest([content_digest(masks), unusual]) if unusual else content_digest(masks)
+
+
+def faint_masks_note(masks: Sequence[Picture], faint: Sequence[int]) -> list[str]:
+    """Names the masks at some positions, which have nothing above 128. Most of a set cannot be meant to be empty."""
+    if not faint:
+        return []
+    names = ", ".join(masks[at].path.name for at in faint[:_MOST_FAINT_NAMED])
+    if len(faint) > max(1, _FAINT_SHARE * len(masks)):
+        folder = masks[0].path.parent
+        raise InputError(
+            f"most masks of {folder} have several values, all below 129 ({names}). Save them as 0 and 255."
+        )
+    return [f"Graded masks with nothing above 128, which count as empty: {len(faint)} ({names})."]
+
+
+def _survey(masks: Sequence[Picture]) -> dict[str, Any]:
+    """Reads every mask. It gives the positions of the `faint` ones, and a hash of each `unusual` one by position."""
+
+    def look_at(picture: Picture) -> tuple[bool, str | None]:
+        mask = read_mask(picture)
+        return mask.is_faint, None if mask.is_plain else digest_arrays(mask.foreground)
+
+    def survey() -> bytes:
+        found = on_threads(look_at, masks, usable_threads())
+        faint = [at for at, (is_faint, _) in enumerate(found) if is_faint]
+        unusual = {at: pixels for at, (_, pixels) in enumerate(found) if pixels}
+        return json.dumps({"faint": faint, "unusual": unusual}).encode()
+
+    return json.loads(_remembered(["masks", content_digest(masks)], len(masks), survey))
 
 
 def _fingerprints(pictures: Sequence[Picture]) -> Fingerprints:
@@ -177,8 +233,8 @@ def _fingerprints(pictures: Sequence[Picture]) -> Fingerprints:
 
 
 def _remembered(key: object, images: int, compute: Callable[[], bytes]) -> bytes:
-    """Every `run` looks for copies, which takes a benchmark many seconds."""
-    return cached_on_disk(digest([_COPIES_VERSION, key]), compute) if images >= _FEWEST_TO_CACHE else compute()
+    """Every `run` looks for copies and reads the masks, which takes a benchmark many seconds."""
+    return cached_on_disk(digest([_CACHE_VERSION, key]), compute) if images >= _FEWEST_TO_CACHE else compute()
 
 
 def _duplicates(train: Sequence[Picture], test: Sequence[Picture]) -> dict[int, Picture]:

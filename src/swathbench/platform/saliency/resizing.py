@@ -8,6 +8,7 @@ from swathbench.platform.pictures import Picture, square
 from swathbench.platform.recent import Recent
 from swathbench.platform.saliency.corruptions import Corruption
 from swathbench.platform.saliency.image_set import content_digest
+from swathbench.platform.saliency.masks import foreground
 from swathbench.platform.threads import on_threads
 
 _recent = Recent[np.ndarray](512 << 20, lambda pixels: pixels.nbytes)
@@ -20,7 +21,7 @@ def resized_images(images: Sequence[Picture], corruption: Corruption, side: int,
 
 def resized_masks(masks: Sequence[Picture], side: int, threads: int) -> np.ndarray:
     """Returns uint8 [N, side, side]: the share of each pixel that is foreground."""
-    return _stack(masks, side, lambda it: square(it.mask() * np.uint8(255), side), threads)
+    return _stack(masks, side, lambda it: square(foreground(it) * np.uint8(255), side), threads)
 
 
 def _stack(

@@ -77,10 +77,20 @@ class Corrupted:
         return {}
 
     @property
+    def metadata(self) -> Mapping[str, Any]:
+        """A stored detector needs nothing from the study."""
+        return {}
+
+    @property
+    def notes(self) -> list[str]:
+        """A corruption has no files."""
+        return []
+
+    @property
     def counts(self) -> Mapping[str, int]:
         """A tenth of the training images validate."""
         pool = len(self.data.train.images)
-        held = max(1, round(_VALIDATION_SHARE * pool))
+        held = min(pool, max(1, round(_VALIDATION_SHARE * pool)))
         return {"train": pool - held, "val": held, "test": len(self.data.test)}
 
     def ceilings(self) -> Mapping[str, Ceiling]:

@@ -49,6 +49,8 @@ def adapted_rows(
         here = [setting for setting in settings if setting.dataset is row.setting.dataset]
         refuse_too_many(len(rows) + len(here) * sum(entry.grid_size for entry in study.adapters))
         choices = _choices(row, study, method, {"dataset": datasets, "model": models})
+        if not row.setting.condition.counts["train"]:
+            _refuse_without_training_images(row, choices)
         used |= {choice.position for choice in choices}
         rows += _Expansion(row, here, method).rows(choices)
         refuse_too_many(len(rows) * len(study.seeds))
@@ -193,6 +195,21 @@ class _Expansion:
         trained = {name: value for name, value in source.configuration.options.items() if name.startswith("training.")}
         options, space = method.prefixed(configuration.options) | trained, method.prefixed(configuration.space)
         return self._across(self._model_row, adaptation, options, space)
+
+
+def _refuse_without_training_images(row: Row, choices: Sequence[_Choice]) -> None:
+    problem = f"dataset {row.setting.dataset.label} has test images only"
+    if not row.from_run:
+        raise InputError(
+            f"{problem}, so {row.label} cannot be trained on it. Test a trained model with from_run, or name the "
+            "training folders with train_images and train_masks."
+        )
+    for choice in choices:
+        if choice.configuration.space or choice.is_of_a_grid:
+            raise InputError(
+                f"{problem}, so none are left to choose the options of {choice.method.name} on. "
+                "Use the search or grid on another dataset, and give its result here."
+            )
 
 
 def _refuse_impossible(row: Row, choice: _Choice) -> None:

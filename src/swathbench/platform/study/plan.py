@@ -300,13 +300,15 @@ class Plan:
 
     @property
     def warnings(self) -> list[str]:
-        """What the user must know about the code and options before anything runs."""
+        """What the user must know about the code, options and data before anything runs."""
         found = [f"{reason}, so its runs are never reused." for reason in self.rows[0].content.unhashable]
         for component in dict.fromkeys(it for row in self.rows for it in row.components if it):
             if reason := component.code.unhashable:
                 found.append(f"{component.where}: {reason}, so its runs are never reused.")
             for file in component.code.edited:
                 found.append(f"{file} was edited after it was imported. The imported code runs until you reload it.")
+        for dataset in {row.setting.dataset.label: row.setting.dataset for row in self.rows}.values():
+            found += [f"dataset {dataset.label}: {loss}" for loss in dataset.data.losses]
         return list(dict.fromkeys([*found, *self.left_out]))
 
     @property

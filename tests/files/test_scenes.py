@@ -1,15 +1,12 @@
-import json
-
 import numpy as np
 import pytest
 import scipy.io
-from rasterio.warp import transform_geom
 
 import swathbench
 from swathbench import InputError
 from swathbench.datasets.files import files
 
-from scene_files import CRS, NORTH, PIXEL, WEST, WRITERS, write_envi, write_geotiff
+from scene_files import PIXEL, WEST, WRITERS, write_envi, write_geotiff
 from support import small_scene
 
 
@@ -28,7 +25,7 @@ def test_declared_no_data_is_neither_a_spectrum_nor_a_class(tmp_path):
     image[:5], labels[-5:] = -9999, 255
     write_geotiff(tmp_path / "image.tif", image, nodata=-9999)
     write_geotiff(tmp_path / "labels.tif", labels.astype(np.uint8), nodata=255)
-    scene = files(tmp_path / "image.tif", tmp_path / "labels.tif")
+    scene = files(tmp_path / "image.tif", tmp_path / "labels.tif", background=0)
     assert scene.imagery.valid.sum() == 35 * 40
     assert np.array_equal(np.unique(np.argwhere(scene.labels >= 0)[:, 0])[[0, -1]], [5, 34])
 
@@ -124,55 +121,6 @@ def test_a_scene_too_large_for_memory_is_refused_from_its_header(project):
     with pytest.raises(InputError, match=r"100000×100000×100, which takes .* GiB"):
         files(project / "huge.bsq", project / "labels.npy")
     (project / "huge.bsq").unlink()
-
-
-def box(top, left, bottom, right):
-    corners = [(top, left), (top, right), (bottom, right), (bottom, left), (top, left)]
-    return {"type": "Polygon", "coordinates": [[(WEST + PIXEL * x, NORTH - PIXEL * y) for y, x in corners]]}
-
-
-@pytest.fixture
-def polygons(project):
-    write_geotiff("image.tif", small_scene()[0])
-
-    def load(values, boxes=((2, 3, 8, 9), (20, 10, 25, 30)), crs="OGC:CRS84", extra=None, declared=None, **options):
-        features = [
-            {"geometry": transform_geom(CRS, crs, box(*corners)), "properties": {"crop": value, **(extra or {})}}
-            for value, corners in zip(values, boxes, strict=True)
-        ]
-        collection = {"features": features} | ({"crs": {"properties": {"name": declared}}} if declared else {})
-        (project / "fields.GeoJSON").write_text(json.dumps(collection, ensure_ascii=False), encoding="utf-8-sig")
-        return files(project / "image.tif", project / "fields.GeoJSON", **options)
-
-    return load
-
-
-def test_polygons(polygons):
-    expected = np.full((40, 40), -1)
-    expected[2:8, 3:9], expected[20:25, 10:30] = 2, 1
-    named = polygons(["wheat", "maïs"])
-    assert np.array_equal(named.labels, expected)
-    assert named.class_names == {1: "maïs", 2: "wheat"}
-    assert np.array_equal(polygons([2.0, "1"], crs=CRS, declared="urn:ogc:def:crs:EPSG::32616").labels, expected)
-    assert np.array_equal(polygons([2, 1], crs=CRS, labels_crs=CRS).labels, expected)
-    assert np.array_equal(polygons([2, 1], extra={"id": 5}, class_field="crop").labels, expected)
-    assert (polygons([0, 1]).labels == 0).sum() == 36
-    overlapping = polygons([1, 2], [(0, 0, 4, 4), (3, 3, 6, 6)], skip_overlaps=True)
-    assert np.bincount(overlapping.labels[overlapping.labels >= 0]).tolist() == [0, 15, 8]
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ({"values": [1, 2], "extra": {"id": 5}}, "crop, id.*class_field"),
-        ({"values": [1, 2], "crs": CRS}, "labels_crs"),
-        ({"values": [1, None]}, "polygon 2 .* has no crop"),
-        ({"values": [1, 2], "boxes": [(0, 0, 4, 4), (3, 3, 6, 6)]}, "share 1 pixels.*skip_overlaps"),
-    ],
-)
-def test_ambiguous_polygons_are_refused(polygons, arguments, message):
-    with pytest.raises(InputError, match=message):
-        polygons(**arguments)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,136 @@
+"""Reads shapes and their classes from whatever pyogrio opens, such as Shapefile, GeoPackage and GeoJSON."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from swathbench.platform.errors import InputError, suggest
+from swathbench.platform.io.inputs import note_input
+from swathbench.platform.rasters.failures import explaining_failure, unknown_format
+
+_SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+_VECTORS = (".shp", ".geojson", ".json", ".kml", ".kmz", ".gml", ".fgb", ".gdb", ".tab", ".mif")
+_RASTERS = (".npy", ".npz", ".mat", ".tif", ".tiff", ".png", ".bmp", ".jpg", ".hdr", ".h5", ".he5", ".hdf5", ".nc")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    with explaining_failure(path), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def vector_layers(path: Path) -> list[str]:
+    """Lists the layers that have shapes. A file that may be a raster instead gives none."""
+    suffix = path.suffix.lower()
+    if suffix in _RASTERS or (path.with_suffix(".hdr").exists() and suffix not in (*_VECTORS, ".gpkg", ".zip")):
+        return []
+    import pyogrio
+
+    if suffix == ".shp":
+        _check_shapefile(path)
+    with _reading(path):
+        try:
+            layers = [name for name, geometry in pyogrio.list_layers(path.absolute()) if geometry]
+        except pyogrio.errors.DataSourceError as error:
+            if suffix not in _VECTORS and "not recognized as" in str(error):
+                return []
+            if "not recognized as" in str(error) or "Failed to read GeoJSON data" in str(error):
+                hint = 'GeoJSON is UTF-8, with "type": "FeatureCollection" and "type": "Feature".'
+                cause = f"it is not a valid {suffix} file. {hint if 'json' in suffix else ''}"
+                raise unknown_format(path, cause.strip()) from None
+            raise
+    if not layers and suffix in _VECTORS:
+        raise InputError(f"{path} holds no shapes.")
+    return layers
+
+
+def _check_shapefile(path: Path) -> None:
+    parts = {file.suffix.lower(): file for file in path.parent.iterdir() if file.stem == path.stem}
+    for suffix in _SHAPEFILE_PARTS:
+        if suffix in parts:
+            note_input(parts[suffix])
+        elif suffix in (".shx", ".dbf"):
+            raise InputError(f"{path} lacks {path.stem}{suffix}. A shapefile is several files; copy them all.")
+    with _reading(path), path.open("rb") as file:
+        header = file.read(28)
+    # GDAL gives the shapes past the end no geometry, without an error. The header counts 16-bit words.
+    if header.startswith(b"\0\0\x27\x0a") and path.stat().st_size < 2 * int.from_bytes(header[24:]):
+        raise InputError(f"{path} is cut short.")
+
+
+@dataclass(frozen=True)
+class Features:
+    """One layer: shapely geometries, each one's number in the file from 1, and the fields that have any value."""
+
+    name: str
+    crs: str | None
+    shapes: np.ndarray
+    numbers: np.ndarray
+    fields: dict[str, np.ndarray]
+    without_shape: int
+
+    @classmethod
+    def read(cls, path: Path, layers: list[str], layer: str | None, layer_option: str) -> Self:
+        """Reads the named layer, or the only one."""
+        import pyogrio
+        import shapely
+
+        if layer is not None and layer not in layers:
+            raise InputError(f"{path} has no layer '{layer}'. {suggest(layer, layers)}")
+        if layer is None and len(layers) > 1:
+            raise InputError(f"{path} has the layers {', '.join(layers)}. Name one with {layer_option}.")
+        note_input(path)
+        with _reading(path):
+            meta, _, geometries, columns = pyogrio.raw.read(
+                path.absolute(), layer=layer or layers[0], force_2d=True, datetime_as_string=True
+            )
+            shapes = shapely.from_wkb(geometries, on_invalid="fix")
+        kept = ~shapely.is_missing(shapes) & ~shapely.is_empty(shapes)
+        if not kept.any():
+            hint = ' Each of GeoJSON\'s features needs "type": "Feature".' if "json" in path.suffix.lower() else ""
+            raise InputError(f"{path} holds no shapes.{hint}")
+        fields = {name: column[kept] for name, column in zip(meta["fields"], columns, strict=True)}
+        fields = {name: column for name, column in fields.items() if any(map(as_text, column))}
+        name = f"{path} ({layer})" if layer else str(path)
+        return cls(name, meta["crs"], shapes[kept], np.flatnonzero(kept) + 1, fields, int((~kept).sum()))
+
+    def class_field(self, given: str | None) -> str:
+        """Finds the named field, or else the one called `class`, or the only one."""
+        if given is not None:
+            if not (field := self.field_like(given)):
+                raise InputError(f"{self.name} has no field '{given}' with values. {suggest(given, self.fields)}")
+            return field
+        # GDAL lists the names of GeoJSON's features as a field.
+        own = [name for name, column in self.fields.items() if name != "id" or column.dtype.kind != "O"]
+        likely = [field] if (field := self.field_like("class")) else own or list(self.fields)
+        if len(likely) != 1:
+            listed = ", ".join(sorted(self.fields)) or "(none)"
+            raise InputError(f"{self.name} has the fields {listed}. Name the classes' with class_field.")
+        return likely[0]
+
+    def field_like(self, name: str) -> str | None:
+        """Finds a field in any letter case, which shapefiles do not keep."""
+        alike = [field for field in self.fields if field.casefold() == name.casefold()]
+        return name if name in alike else next(iter(alike), None)
+
+    def classes(self, field: str) -> list[str]:
+        """Each shape's class as text."""
+        column = self.fields[field]
+        texts = [as_text(value) for value in column.tolist()]
+        if "" in texts:
+            number = self.numbers[texts.index("")]
+            raise InputError(f"polygon {number} of {self.name} has no {field}. Give it one, or remove it.")
+        if column.dtype.kind == "f" and len(odd := column[column != column.round()]):
+            raise InputError(f"{odd[0]:g} in the field {field} of {self.name} is no class code. Set class_field.")
+        return texts
+
+
+def as_text(value: Any) -> str:
+    """A field's value, or nothing for a missing one."""
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()

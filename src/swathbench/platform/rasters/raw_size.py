@@ -1,0 +1,85 @@
+"""Refuses a raw file whose size is not what its header describes. GDAL would read zeros, or noise."""
+
+import gzip
+import math
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from swathbench.platform.errors import InputError
+from swathbench.platform.rasters.envi import EnviHeader
+
+# For each of GDAL's drivers: its header's suffix, and where that gives the number of bytes before the data.
+_SEPARATE_HEADERS = {
+    "EHdr": (".hdr", "skipbytes"),
+    "GenBin": (".hdr", None),
+    "ERS": (".ers", "headeroffset"),
+    "PAux": (".aux", r"chan_definition-1\W+\w+"),
+    "RRASTER": (".grd", None),
+    "ISCE": (".xml", None),
+    "ROI_PAC": (".rsc", None),
+    "RST": (".rdc", None),
+    "SAGA": (".sgrd", "datafile_offset"),
+}
+_ERDAS_HEADER_BYTES = 128
+
+
+def check_envi_size(data: Path, header: EnviHeader, file: Any) -> None:
+    """Checks an ENVI file that rasterio has opened."""
+    expected = _data_bytes(file) + int(header.number("header offset") or 0)
+    expected += file.height * sum(int(padding) for padding in header.listed("major frame offsets"))
+    if header.number("file compression"):
+        with gzip.open(data) as unpacked:
+            _compare(data, unpacked.seek(0, os.SEEK_END), expected, file)
+    else:
+        _compare(data, data.stat().st_size, expected, file)
+
+
+def check_raw_size(file: Any) -> None:
+    """Checks another raw format that rasterio has opened. The rest raise an error where their data ends."""
+    paths = [Path(name) for name in file.files if not name.lower().endswith((".aux.xml", ".ovr", ".msk"))]
+    if file.driver == "LAN":
+        size = paths[0].stat().st_size
+        if size != _ERDAS_HEADER_BYTES + _data_bytes(file) // 2:  # four bits a pixel
+            _compare(paths[0], size, _ERDAS_HEADER_BYTES + _data_bytes(file), file)
+    elif file.driver in _SEPARATE_HEADERS:
+        suffix, offset_field = _SEPARATE_HEADERS[file.driver]
+        header = "".join(path.read_text("latin-1") for path in paths if path.suffix.lower() == suffix)
+        data = max((path for path in paths if path.suffix.lower() != suffix), key=_likeness_to_data(file))
+        _compare(data, data.stat().st_size, _field(header, offset_field) + _padded_bytes(file, header), file)
+
+
+def _likeness_to_data(file: Any) -> Any:
+    """The data is the file that was opened, unless that is the header."""
+    return lambda path: (path == Path(file.name), path.suffix.lower() != ".prj", path.stat().st_size)
+
+
+def _data_bytes(file: Any) -> int:
+    return file.height * file.width * sum(np.dtype(dtype).itemsize for dtype in file.dtypes)
+
+
+def _padded_bytes(file: Any, header: str) -> int:
+    if 0 < (bits := _field(header, "nbits")) < 8:
+        return file.height * file.count * math.ceil(file.width * bits / 8)
+    row_bytes = _field(header, "totalrowbytes")
+    if row_bytes * file.height > _data_bytes(file) or _field(header, "bandgapbytes"):
+        raise InputError(f"{file.name} has padding between its rows or bands, which GDAL ignores. Save it as GeoTIFF.")
+    return _data_bytes(file)
+
+
+def _field(header: str, name: str | None) -> int:
+    match = name and re.search(rf"{name}\W+(\d+)", header, re.IGNORECASE)
+    return int(match[1]) if match else 0
+
+
+def _compare(data: Path, size: int, expected: int, file: Any) -> None:
+    described = f"{file.height}×{file.width}×{file.count} {file.dtypes[0]}"
+    sizes = f"{data} has {size:,} bytes, but its header describes {expected:,} ({described})"
+    if size < expected:
+        raise InputError(f"{sizes}. It is cut short, or the header's size or data type is wrong.")
+    if size > expected:
+        ratio = f", {size // expected} times as many" if size % expected == 0 else ""
+        raise InputError(f"{sizes}: the file is longer{ratio}. Check the header's data type, size and offset.")
