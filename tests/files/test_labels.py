@@ -168,6 +168,8 @@ def test_a_polygon_smaller_than_a_pixel_keeps_its_class():
 def test_larger_shapes_take_the_pixels_that_gdal_gives_them(seed):
     rng = np.random.RandomState(seed)
     shapes = [shapely.Point(GRID @ tuple(rng.uniform(0, 20, 2))).buffer(rng.uniform(20, 70)) for _ in range(12)]
+    shapes[0] = shapes[0].buffer(60).difference(shapes[0])
+    shapes[1] = shapely.GeometryCollection([shapely.MultiPolygon([box(0, 22, 2, 25), box(17, 22, 19, 25)])])
     shapes.append(shapely.Point(GRID @ (24.2, 7.9)))
     codes = [*rng.randint(1, 4, 12).tolist(), 4]
     masks = [

@@ -19,7 +19,8 @@ _BRIGHTNESS_MARGIN = 4
 _MARGIN_WITHOUT_REFERENCES = 30
 # The sine of the angle between two spectra, less their means, past which they have another shape.
 _OTHER_SHAPE, _TIMES_USUAL = 0.3, 3
-_FEWEST_BANDS_WITH_A_SHAPE = 5
+# With four bands a change of light turns a spectrum further, and with fewer any shape is usual.
+_OTHER_SHAPE_OF_FOUR = 0.6
 # In standard deviations: a band's statistics are its own if they are within the first, and not if past the second.
 _SAME_BAND, _OTHER_BAND, _TIMES_NEARER = 0.15, 0.4, 5
 _TINY = 1e-30
@@ -117,16 +118,17 @@ class Spectra:
         if other_shape:
             return (
                 "its spectra have another shape than any that the model was trained on, so it has other bands, "
-                "another order of bands, or radiance in place of reflectance"
+                "another order of bands, or another calibration, such as radiance for reflectance"
             )
         return None
 
     def _has_other_shape(self, pixels: np.ndarray) -> bool:
         """Even the most familiar quarter of the pixels must be strange."""
-        if pixels.shape[1] < _FEWEST_BANDS_WITH_A_SHAPE:
+        if pixels.shape[1] < 4:
             return False
         mismatch = np.percentile(_mismatch(_shapes(pixels), self.shapes), 25)
-        return bool(mismatch > max(_OTHER_SHAPE, _TIMES_USUAL * self.usual_mismatch[0]))
+        least = _OTHER_SHAPE_OF_FOUR if pixels.shape[1] == 4 else _OTHER_SHAPE
+        return bool(mismatch > max(least, _TIMES_USUAL * self.usual_mismatch[0]))
 
     def _order_by_statistics(self, pixels: np.ndarray) -> np.ndarray | None:
         """Finds an order of the bands in which their means and deviations are the model's, if they now are not."""

@@ -3,9 +3,9 @@
 A polygon that holds no pixel's centre takes the pixel that it lies in.
 """
 
-import json
 import warnings
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -119,15 +119,30 @@ def _burnt(shapes: np.ndarray, ranks: np.ndarray, grid: Grid, place: Georeferenc
     from rasterio.features import rasterize
 
     order = ranks.argsort(kind="stable")
-    # Several times as fast as each shape's __geo_interface__.
-    mappings = json.loads(f"[{','.join(shapely.to_geojson(shapes[order]))}]")
-    ascending = list(zip(mappings, ranks[order].tolist(), strict=True))
+    parts, owners = shapely.get_parts(shapes[order], return_index=True)
+    ascending = list(zip(_as_mappings(parts), ranks[order][owners].tolist(), strict=True))
     lowest, highest = np.zeros((2, *grid.shape[:2]), np.int32)
     if ascending:
         with warnings.catch_warnings(action="ignore"):  # of a ring with too few points, which has no area
             rasterize(ascending[::-1], out=lowest, transform=place.transform)
             rasterize(ascending, out=highest, transform=place.transform)
     return lowest, highest
+
+
+def _as_mappings(shapes: np.ndarray) -> list[Any]:
+    """Gives polygons the form that rasterio takes, several times as fast as their own `__geo_interface__` does."""
+    import shapely
+
+    rings, owners = shapely.get_rings(shapes, return_index=True)
+    corners = list(zip(*shapely.get_coordinates(rings).T.tolist(), strict=True))
+    ends = pairwise([0, *shapely.get_num_coordinates(rings).cumsum().tolist()])
+    outlines: list[list[Any]] = [[] for _ in shapes]
+    for owner, (start, stop) in zip(owners.tolist(), ends, strict=True):
+        outlines[owner].append(corners[start:stop])
+    return [
+        {"type": "Polygon", "coordinates": outline} if outline else shape
+        for shape, outline in zip(shapes, outlines, strict=True)
+    ]
 
 
 def _holding_no_centre(in_pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

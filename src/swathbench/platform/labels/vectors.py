@@ -96,7 +96,7 @@ class Features:
             hint = ' Each of GeoJSON\'s features needs "type": "Feature".' if "json" in path.suffix.lower() else ""
             raise InputError(f"{path} holds no shapes.{hint}")
         fields = {name: column[kept] for name, column in zip(meta["fields"], columns, strict=True)}
-        fields = {name: column for name, column in fields.items() if any(map(as_text, column))}
+        fields = {name: column for name, column in fields.items() if name != "WKT" and any(map(as_text, column))}
         name = f"{path} ({layer})" if layer else str(path)
         return cls(name, meta["crs"], shapes[kept], np.flatnonzero(kept) + 1, fields, int((~kept).sum()))
 

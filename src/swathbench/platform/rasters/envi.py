@@ -1,11 +1,11 @@
 """ENVI's headers: what they say beyond what GDAL reads, and a form of them that GDAL reads whole."""
 
+import gzip
 import re
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import weakref
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -13,9 +13,11 @@ import numpy as np
 
 from swathbench.platform.errors import InputError
 from swathbench.platform.rasters.bands import Bands
-from swathbench.platform.rasters.failures import leading_bytes
+from swathbench.platform.rasters.failures import explaining_failure, leading_bytes
 
 _FIELD = re.compile(r"^([^=\n]+)=[ \t]*(\{[^}]*\}?|[^\n]*)", re.MULTILINE)
+# `EnviHeader.bands` reads the first two, with which GDAL would spend long on describing each band.
+_NOT_FOR_GDAL = ("wavelength", "band names", "file compression")
 _LAYOUT = ("samples", "lines", "bands")
 # GDAL stops reading a header, without an error, at a line of 10,000 characters.
 _LINE = re.compile(r".{1,2000}(?:,|$)|.{1,2000}")
@@ -94,23 +96,6 @@ class EnviHeader:
         divisor = self.number("reflectance scale factor") or 1
         return bands.with_scaling(np.divide(gain or 1, divisor), np.divide(offset or 0, divisor), count)
 
-    @contextmanager
-    def tidied_beside(self, data: Path) -> Iterator[Path]:
-        """Yields a temporary link to the data, beside a header of short lines without a byte-order mark."""
-        with tempfile.TemporaryDirectory() as folder:
-            link = Path(folder, data.name)
-            for ending in ("", ".aux.xml", ".msk"):
-                if (file := Path(f"{data}{ending}")).exists():
-                    Path(f"{link}{ending}").symlink_to(file.resolve())
-            Path(f"{link}.hdr").write_text(self._tidied, "utf-8")
-            yield link
-
-    @cached_property
-    def _tidied(self) -> str:
-        # With a wavelength for each band, GDAL would spend most of each window's time on describing bands.
-        kept = (f"{name} = {value}" for name, value in self.fields.items() if name not in ("wavelength", "band names"))
-        return "\n".join(["ENVI", *(line for field in kept for line in _LINE.findall(field))]) + "\n"
-
     def _for_each_band(self, name: str, count: int) -> list[float]:
         items = self.listed(name)
         try:
@@ -119,3 +104,24 @@ class EnviHeader:
         except ValueError:
             pass
         raise InputError(f"in {self.path} '{name}' is not {count} numbers, one for each band.")
+
+
+class TidyCopy:
+    """A temporary link to ENVI data, beside a header of short lines without a byte-order mark.
+
+    Compressed data is unpacked there instead, since GDAL would unpack it again for each line that it seeks.
+    """
+
+    def __init__(self, data: Path, header: EnviHeader) -> None:
+        folder = tempfile.mkdtemp(prefix="swathbench-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self.path = Path(folder, "data")
+        if header.number("file compression"):
+            with explaining_failure(data), gzip.open(data) as packed, self.path.open("wb") as unpacked:
+                shutil.copyfileobj(packed, unpacked)
+        for ending in ("", ".aux.xml", ".msk"):
+            if Path(f"{data}{ending}").exists() and not Path(f"{self.path}{ending}").exists():
+                Path(f"{self.path}{ending}").symlink_to(Path(f"{data}{ending}").resolve())
+        fields = [f"{name} = {value}" for name, value in header.fields.items() if name not in _NOT_FOR_GDAL]
+        lines = ["ENVI", *(line for field in fields for line in _LINE.findall(field))]
+        self.path.with_suffix(".hdr").write_text("\n".join(lines) + "\n", "utf-8")

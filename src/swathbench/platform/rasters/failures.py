@@ -19,6 +19,9 @@ _OTHER_CONTENT = {
     rb"version https://git-lfs": "is a pointer of Git LFS, not the file itself. Run `git lfs pull`",
     rb"\x0e\x03\x13\x01": "is HDF4, which cannot be read here. Convert it to GeoTIFF with gdal_translate",
     rb"\x1f\x8b|Rar!|7z\xbc\xaf|BZh\d|.{257}ustar": "is an archive. Unpack it",
+    rb"CDF\x05": "is NetCDF in the CDF-5 form, which cannot be read here. Convert it with nccopy -k nc4",
+    rb"\0\0\x27\x0a|SQLite format 3|(\xef\xbb\xbf)?\s*\{": "may hold shapes, but no raster. Shapes can only be labels",
+    rb"[-\d.e\s,;]+\Z": "is a table of numbers as text. Save it as .npy, .mat or GeoTIFF",
     rb"# Created by Octave": "is in Octave's text format. Save it with -v7",
 }
 

@@ -11,9 +11,9 @@ from swathbench.platform.rasters import products, variables
 from swathbench.platform.rasters.arrays import ArrayFile, open_array_file
 from swathbench.platform.rasters.envi import EnviHeader
 from swathbench.platform.rasters.failures import explaining_failure, leading_bytes, unknown_format
-from swathbench.platform.rasters.gdal import open_envi, open_with_gdal, opened
+from swathbench.platform.rasters.gdal import gdal_settings, open_envi, open_with_gdal, opened
 from swathbench.platform.rasters.raster import Raster
-from swathbench.platform.rasters.stacks import Keys, named, numbered_series, stacked
+from swathbench.platform.rasters.stacks import Keys, most_kept_open, named, numbered_series, stacked
 
 Shape = tuple[int, int, int]
 
@@ -38,6 +38,7 @@ class RasterOptions:
         band_axis: The stored axis that has the bands, counted from 0.
         alpha: Whether a band that is tagged alpha is the mask.
         fits: Whether rows, columns and bands are as expected. It settles the axes where the file does not.
+        keep_open: The file is one of a stack's many.
     """
 
     key: Keys | None = None
@@ -45,6 +46,7 @@ class RasterOptions:
     band_axis: int | None = None
     alpha: bool | None = None
     fits: Callable[[Shape], bool] | None = None
+    keep_open: bool = False
 
 
 def open_raster(path: Path, dimensions: int | None, options: RasterOptions | None = None) -> Raster:
@@ -174,13 +176,15 @@ def _open_tiff(path: Path, options: RasterOptions) -> Raster:
     if not names:
         header = EnviHeader.beside(path)
         raster = open_envi(path, header, options.alpha) if header and header.describes_tiff else None
-        return _with_axes_as_given(raster or open_with_gdal(path, options.alpha), options)
-    pages = {
-        str(number): replace(open_with_gdal(path, options.alpha, name), name=f"page {number} of {path}")
-        for number, name in enumerate(names, 1)
-    }
+        return _with_axes_as_given(raster or open_with_gdal(path, options.alpha, None, options.keep_open), options)
+    pages = {}
+    with gdal_settings():
+        for number, name in enumerate(names[1:], 2):
+            page = open_with_gdal(path, options.alpha, name, keep_open=number < most_kept_open())
+            pages[str(number)] = replace(page, name=f"page {number} of {path}")
     # Sidecars, such as a world file, belong to the file rather than to its first page.
-    pages["1"] = first = open_with_gdal(path, options.alpha)
+    first = open_with_gdal(path, options.alpha)
+    pages = {"1": first, **pages}
     if options.key is not None:
         chosen = [pages[number] for number in named(options.key, pages, path, "page")]
         return _with_axes_as_given(stacked(str(path), first.format, chosen), options)
@@ -209,7 +213,7 @@ def _open_data(path: Path, alpha: bool | None) -> Raster:
     try:
         return open_with_gdal(path, alpha)
     except RasterioIOError as error:
-        if "not recognized as" not in str(error):
+        if not re.search("not recognized as|Ungridded dataset", str(error)):
             raise
     if leading_bytes(path).startswith(b"PK"):
         raise InputError(f"{path} is an archive. Unpack it.")
@@ -261,7 +265,11 @@ def _open_folder(folder: Path, options: RasterOptions) -> Raster:
             f"{folder} holds {_listed(list(files))}, which are not one numbered series of bands. "
             f"List the bands' files in order with {options.key_option}, which takes wildcards, or name one file."
         )
-    parts = [open_raster(files[name], None, RasterOptions(alpha=options.alpha)) for name in names]
+    with gdal_settings():
+        parts = [
+            open_raster(files[name], None, RasterOptions(alpha=options.alpha, keep_open=position < most_kept_open()))
+            for position, name in enumerate(names)
+        ]
     if options.key is None and (several := [part for part in parts if part.shape[2] > 1]):
         raise InputError(
             f"{several[0].name} has {several[0].shape[2]} bands, so {folder} holds scenes, not a file for each band. "

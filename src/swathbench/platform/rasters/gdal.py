@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 from swathbench.platform.errors import InputError
 from swathbench.platform.io.inputs import note_input
 from swathbench.platform.rasters.bands import Bands
-from swathbench.platform.rasters.envi import EnviHeader
+from swathbench.platform.rasters.envi import EnviHeader, TidyCopy
 from swathbench.platform.rasters.georeference import ControlPoints, Georeference
 from swathbench.platform.rasters.legends import read_legend
 from swathbench.platform.rasters.raster import Raster, Window
@@ -22,7 +22,6 @@ from swathbench.platform.rasters.raw_size import check_envi_size, check_raw_size
 
 _SETTINGS = {
     "GDAL_CACHEMAX": 128 << 20,
-    "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,  # reading leaves no file beside the data
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # which reads a PNG that is cut short without an error
     "RAW_CHECK_FILE_SIZE": False,  # our own check names the sizes
@@ -54,12 +53,24 @@ def opened(name: Path | str, direct: bool = False, **options: Any) -> Iterator[A
         yield file
 
 
-def open_with_gdal(path: Path, alpha: bool | None, part: str | None = None) -> Raster:
-    """Reads a file's header, or that of a part which GDAL names."""
-    open_file = partial(opened, part or path.absolute())
+def _kept_open(name: Path | str) -> Opener:
+    """Opens a file until the result is dropped. Call it, and read from the file, within `gdal_settings`."""
+    import rasterio
+
+    file = rasterio.open(name)
+    return lambda **_: nullcontext(file)
+
+
+def open_with_gdal(path: Path, alpha: bool | None, part: str | None = None, keep_open: bool = False) -> Raster:
+    """Reads a file's header, or that of a part which GDAL names.
+
+    `keep_open` is for the parts of a stack, which take longer to open again than to read a window of.
+    """
+    name = part or path.absolute()
+    open_file = _kept_open(name) if keep_open else partial(opened, name)
     with open_file() as file:
-        for name in file.files:
-            note_input(Path(name))
+        for sidecar in file.files:
+            note_input(Path(sidecar))
         if not file.count:
             parts = ", ".join(name.rpartition(":")[2] for name in file.subdatasets[:20])
             raise InputError(f"{path} has no bands of its own, only the parts {parts}. Save one as GeoTIFF.")
@@ -77,12 +88,13 @@ def open_envi(data: Path, header: EnviHeader, alpha: bool | None) -> Raster:
         bands = header.bands(raster.shape[2])
         return raster if bands == Bands() else replace(raster, bands=bands)
     header.check_layout()
+    copy = TidyCopy(data, header)
 
     @contextmanager
     def open_file(**_: Any) -> Iterator[Any]:
         import rasterio
 
-        with header.tidied_beside(data) as link, gdal_settings(), rasterio.open(link, driver="ENVI") as file:
+        with gdal_settings(), rasterio.open(copy.path, driver="ENVI") as file:
             yield file
 
     with open_file() as file:

@@ -1,8 +1,6 @@
 """Refuses a raw file whose size is not what its header describes. GDAL would read zeros, or noise."""
 
-import gzip
 import math
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -28,18 +26,19 @@ _ERDAS_HEADER_BYTES = 128
 
 
 def check_envi_size(data: Path, header: EnviHeader, file: Any) -> None:
-    """Checks an ENVI file that rasterio has opened."""
+    """Checks ENVI data, whose `TidyCopy` rasterio has opened."""
     expected = _data_bytes(file) + int(header.number("header offset") or 0)
     expected += file.height * sum(int(padding) for padding in header.listed("major frame offsets"))
-    if header.number("file compression"):
-        with gzip.open(data) as unpacked:
-            _compare(data, unpacked.seek(0, os.SEEK_END), expected, file)
-    else:
-        _compare(data, data.stat().st_size, expected, file)
+    _compare(data, Path(file.name).stat().st_size, expected, file)
 
 
 def check_raw_size(file: Any) -> None:
     """Checks another raw format that rasterio has opened. The rest raise an error where their data ends."""
+
+    def likeness_to_data(path: Path) -> tuple[bool, bool, int]:
+        """The data is the file that was opened, unless that is the header."""
+        return path == Path(file.name), path.suffix.lower() != ".prj", path.stat().st_size
+
     paths = [Path(name) for name in file.files if not name.lower().endswith((".aux.xml", ".ovr", ".msk"))]
     if file.driver == "LAN":
         size = paths[0].stat().st_size
@@ -48,13 +47,8 @@ def check_raw_size(file: Any) -> None:
     elif file.driver in _SEPARATE_HEADERS:
         suffix, offset_field = _SEPARATE_HEADERS[file.driver]
         header = "".join(path.read_text("latin-1") for path in paths if path.suffix.lower() == suffix)
-        data = max((path for path in paths if path.suffix.lower() != suffix), key=_likeness_to_data(file))
+        data = max((path for path in paths if path.suffix.lower() != suffix), key=likeness_to_data)
         _compare(data, data.stat().st_size, _field(header, offset_field) + _padded_bytes(file, header), file)
-
-
-def _likeness_to_data(file: Any) -> Any:
-    """The data is the file that was opened, unless that is the header."""
-    return lambda path: (path == Path(file.name), path.suffix.lower() != ".prj", path.stat().st_size)
 
 
 def _data_bytes(file: Any) -> int:

@@ -20,6 +20,13 @@ Keys = str | Sequence[str]
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)(a(?![a-z]))?")
 
 
+def most_kept_open() -> int:
+    """How many parts of a stack may stay open, which leaves half of the system's limit to everything else."""
+    import resource
+
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
+
+
 def stacked(name: str, format: str, parts: Sequence[Raster]) -> Raster:
     """Joins the bands of rasters that are on one grid."""
     first = parts[0]
