@@ -48,8 +48,10 @@ class Prediction:
         model, raster = self._model, self.reader.raster
         (height, width, _), radius = raster.shape, model.options.get("patch", 1) // 2
         channels = 2 if self._projection is None else self._projection.matrix.shape[1]
-        most_pixels = min(_STRIP_BYTES // (4 * channels), max(_STRIP_PIXELS, raster.block[0] * width))
-        rows = min(raster.strip_rows, max(1, most_pixels // width))
+        # A strip is as tall as the file's tiles if that fits, since each part of a tile would decompress all of it.
+        tile_rows = raster.block[0] if raster.block[0] < height else 1
+        pixels = min(_STRIP_BYTES // (4 * channels), max(_STRIP_PIXELS, tile_rows * width))
+        rows = min(raster.strip_rows, max(1, pixels // width))
         # The strip, between the rows that its patches reach. It rolls down the scene, so no row is read twice.
         features = np.zeros((radius + rows + radius, width, channels), np.float32)
         valid = np.zeros(features.shape[:2], bool)

@@ -15,19 +15,33 @@ from swathbench.platform.io.inputs import note_input
 from swathbench.platform.rasters.failures import explaining_failure, unknown_format
 
 _SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
-_VECTORS = (".shp", ".geojson", ".json", ".kml", ".kmz", ".gml", ".fgb", ".gdb", ".tab", ".mif")
+_UNKNOWN = "not recognized as"
+_GEOJSON = (".geojson", ".json")
+_VECTORS = (".shp", ".kml", ".kmz", ".gml", ".fgb", ".gdb", ".tab", ".mif")
 _RASTERS = (".npy", ".npz", ".mat", ".tif", ".tiff", ".png", ".bmp", ".jpg", ".hdr", ".h5", ".he5", ".hdf5", ".nc")
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    from pyogrio.errors import DataSourceError
+
     with explaining_failure(path), warnings.catch_warnings(action="ignore"):
-        yield
+        try:
+            yield
+        except DataSourceError as error:
+            if _UNKNOWN not in str(error) and "Failed to read GeoJSON data" not in str(error):
+                raise
+            cause = f"it is not a valid {path.suffix} file."
+            if path.suffix.lower() in _GEOJSON:
+                cause += ' GeoJSON is UTF-8, with "type": "FeatureCollection" and "type": "Feature".'
+            raise unknown_format(path, cause) from None
 
 
 def vector_layers(path: Path) -> list[str]:
     """Lists the layers that have shapes. A file that may be a raster instead gives none."""
     suffix = path.suffix.lower()
+    if suffix in _GEOJSON:  # GDAL would parse it all to name its one layer
+        return [path.stem]
     if suffix in _RASTERS or (path.with_suffix(".hdr").exists() and suffix not in (*_VECTORS, ".gpkg", ".zip")):
         return []
     import pyogrio
@@ -38,13 +52,9 @@ def vector_layers(path: Path) -> list[str]:
         try:
             layers = [name for name, geometry in pyogrio.list_layers(path.absolute()) if geometry]
         except pyogrio.errors.DataSourceError as error:
-            if suffix not in _VECTORS and "not recognized as" in str(error):
-                return []
-            if "not recognized as" in str(error) or "Failed to read GeoJSON data" in str(error):
-                hint = 'GeoJSON is UTF-8, with "type": "FeatureCollection" and "type": "Feature".'
-                cause = f"it is not a valid {suffix} file. {hint if 'json' in suffix else ''}"
-                raise unknown_format(path, cause.strip()) from None
-            raise
+            if suffix in _VECTORS or _UNKNOWN not in str(error):
+                raise
+            return []
     if not layers and suffix in _VECTORS:
         raise InputError(f"{path} holds no shapes.")
     return layers
@@ -86,18 +96,19 @@ class Features:
         if layer is None and len(layers) > 1:
             raise InputError(f"{path} has the layers {', '.join(layers)}. Name one with {layer_option}.")
         note_input(path)
+        chosen = None if path.suffix.lower() in _GEOJSON else layer or layers[0]
         with _reading(path):
             meta, _, geometries, columns = pyogrio.raw.read(
-                path.absolute(), layer=layer or layers[0], force_2d=True, datetime_as_string=True
+                path.absolute(), layer=chosen, force_2d=True, datetime_as_string=True
             )
             shapes = shapely.from_wkb(geometries, on_invalid="fix")
         kept = ~shapely.is_missing(shapes) & ~shapely.is_empty(shapes)
         if not kept.any():
-            hint = ' Each of GeoJSON\'s features needs "type": "Feature".' if "json" in path.suffix.lower() else ""
+            hint = ' Each of GeoJSON\'s features needs "type": "Feature".' if path.suffix.lower() in _GEOJSON else ""
             raise InputError(f"{path} holds no shapes.{hint}")
         fields = {name: column[kept] for name, column in zip(meta["fields"], columns, strict=True)}
         fields = {name: column for name, column in fields.items() if name != "WKT" and any(map(as_text, column))}
-        name = f"{path} ({layer})" if layer else str(path)
+        name = f"{path} ({layer})" if len(layers) > 1 else str(path)
         return cls(name, meta["crs"], shapes[kept], np.flatnonzero(kept) + 1, fields, int((~kept).sum()))
 
     def class_field(self, given: str | None) -> str:

@@ -120,8 +120,12 @@ class TidyCopy:
             with explaining_failure(data), gzip.open(data) as packed, self.path.open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked)
         for ending in ("", ".aux.xml", ".msk"):
-            if Path(f"{data}{ending}").exists() and not Path(f"{self.path}{ending}").exists():
-                Path(f"{self.path}{ending}").symlink_to(Path(f"{data}{ending}").resolve())
+            original, link = Path(f"{data}{ending}"), Path(f"{self.path}{ending}")
+            if original.exists() and not link.exists():
+                try:
+                    link.symlink_to(original.resolve())
+                except OSError:  # Windows lets only some users make links
+                    shutil.copyfile(original, link)
         fields = [f"{name} = {value}" for name, value in header.fields.items() if name not in _NOT_FOR_GDAL]
         lines = ["ENVI", *(line for field in fields for line in _LINE.findall(field))]
         self.path.with_suffix(".hdr").write_text("\n".join(lines) + "\n", "utf-8")

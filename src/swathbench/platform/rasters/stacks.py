@@ -1,6 +1,8 @@
 """Makes one raster of several: the files of a folder, the pages of a TIFF, or the arrays of a file."""
 
+import os
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -22,9 +24,7 @@ _NUMBER = re.compile(r"(\d+(?:\.\d+)?)(a(?![a-z]))?")
 
 def most_kept_open() -> int:
     """How many parts of a stack may stay open, which leaves half of the system's limit to everything else."""
-    import resource
-
-    return resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
+    return os.sysconf("SC_OPEN_MAX") // 2 if hasattr(os, "sysconf") else sys.maxsize
 
 
 def stacked(name: str, format: str, parts: Sequence[Raster]) -> Raster:
