@@ -81,7 +81,8 @@ def _describe_raster(raster: Raster, looks_for_fills: bool) -> Table:
     # One band is most often labels, whose 0 is no fill.
     in_corners = raster.fills_in_corners() if looks_for_fills and count > 1 else None
     low, high, empty, counts, fills = np.full(count, np.inf), np.full(count, -np.inf), 0, Counter[float](), set()
-    for _, values in raster.all_windows(None, np.float64 if count == 1 else np.float32):
+    for rows_and_columns in raster.places():
+        values = raster.window(*rows_and_columns, dtype=np.float64 if count == 1 else np.float32)
         if in_corners is not None:
             fills |= blank_fills(values, in_corners, spare_flat_image=values.shape == raster.shape)
         bands.apply_scaling(values)

@@ -43,8 +43,11 @@ def blank_fills(values: np.ndarray, in_corners: Collection[float], spare_flat_im
 
     With `spare_flat_image`, an image of several bands that has no spectrum anywhere is left as it is.
     """
-    found = _blank_outlying_fills(values)
     bands, (lowest, highest) = values.shape[2], _extremes(values)
+    found: set[float] = set()
+    if lowest in _LOW_FILLS or max(-lowest, highest) >= _NO_MEASUREMENT:
+        found = _blank_outlying_fills(values, lowest, highest)
+        lowest, highest = _extremes(values)
     if bands == 1 and not in_corners:
         return found
     level = _flat_levels(values)
@@ -60,11 +63,10 @@ def blank_fills(values: np.ndarray, in_corners: Collection[float], spare_flat_im
     return found | set(np.unique(level[fill]).tolist())
 
 
-def _blank_outlying_fills(values: np.ndarray) -> set[float]:
+def _blank_outlying_fills(values: np.ndarray, lowest: float, highest: float) -> set[float]:
     """These count in a single band too: a number too large to be measured, and a usual fill far below all else."""
     found = set()
-    lowest, highest = _extremes(values)
-    if lowest <= -_NO_MEASUREMENT or highest >= _NO_MEASUREMENT:
+    if max(-lowest, highest) >= _NO_MEASUREMENT:
         found |= {extreme for extreme in (lowest, highest) if _NO_MEASUREMENT <= abs(extreme) < np.inf}
         values[(values <= -_NO_MEASUREMENT) | (values >= _NO_MEASUREMENT)] = np.nan
         lowest, _ = _extremes(values)

@@ -141,31 +141,21 @@ class Raster:
         self, rows: slice, columns: slice, bands: Sequence[int] | None = None, dtype: Any = np.float32
     ) -> np.ndarray:
         """Reads the stored numbers into a new array, with NaN for no data."""
-        with explaining_failure(self.name):
-            stored = self.fetch((rows, columns, slice(0, self.shape[2])))
-        stored = stored if bands is None else stored.take(bands, axis=2)
-        with np.errstate(over="ignore"):  # float64's lowest value becomes -inf, which is no data too
-            values = np.array(stored, dtype, order="C")
-        for nodata in self.nodata:
-            values[declared_missing(stored, nodata)] = np.nan
-        return values
+        shape = rows.stop - rows.start, columns.stop - columns.start, self.shape[2] if bands is None else len(bands)
+        return self._read_into(np.empty(shape, dtype), rows, columns, bands)
 
     def windows(
         self, top: int, bottom: int, bands: Sequence[int] | None = None, dtype: Any = np.float32
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """Reads some rows from left to right in pieces of bounded size."""
-        fitting = _WINDOW_BYTES // (4 * (bottom - top) * self.shape[2])
-        step = max(1, fitting // self.block[1]) * self.block[1]
-        for left in range(0, self.shape[1], step):
-            columns = slice(left, min(left + step, self.shape[1]))
+        for columns in self._columns_at_once(bottom - top):
             yield columns, self.window(slice(top, bottom), columns, bands, dtype)
 
-    def all_windows(self, bands: Sequence[int] | None, dtype: Any) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
-        """Yields the rows, columns and values of every window, strip by strip."""
+    def places(self) -> Iterator[tuple[slice, slice]]:
+        """Yields the rows and columns of every window, strip by strip."""
         for top in range(0, self.shape[0], self.strip_rows):
             bottom = min(top + self.strip_rows, self.shape[0])
-            for columns, values in self.windows(top, bottom, bands, dtype):
-                yield (slice(top, bottom), columns), values
+            yield from ((slice(top, bottom), columns) for columns in self._columns_at_once(bottom - top))
 
     def read(self, bands: Sequence[int] | None = None, dtype: Any = np.float32) -> np.ndarray:
         """Reads it all, unless the header shows that it cannot fit."""
@@ -177,8 +167,8 @@ class Raster:
                 f"machine has {memory / 2**30:,.1f}. Train on a crop or on fewer bands; `predict` takes any size."
             )
         whole = np.empty(shape, dtype)
-        for place, values in self.all_windows(bands, dtype):
-            whole[place] = values
+        for rows, columns in self.places():
+            self._read_into(whole[rows, columns], rows, columns, bands)
         return whole
 
     def read_codes(self) -> np.ndarray:
@@ -189,6 +179,21 @@ class Raster:
         """The values that fill one of its corners in every band."""
         rows, columns = ((slice(0, min(_CORNER, n)), slice(max(0, n - _CORNER), n)) for n in self.shape[:2])
         return corner_fills([self.window(down, across, bands) for down in rows for across in columns])
+
+    def _read_into(self, values: np.ndarray, rows: slice, columns: slice, bands: Sequence[int] | None) -> np.ndarray:
+        with explaining_failure(self.name):
+            stored = self.fetch((rows, columns, slice(0, self.shape[2])))
+        stored = stored if bands is None else stored[..., list(bands)]
+        with np.errstate(over="ignore"):  # float64's lowest value becomes -inf, which is no data too
+            values[...] = stored
+        for nodata in self.nodata:
+            values[declared_missing(stored, nodata)] = np.nan
+        return values
+
+    def _columns_at_once(self, rows: int) -> list[slice]:
+        fitting = _WINDOW_BYTES // (4 * rows * self.shape[2])
+        step = max(1, fitting // self.block[1]) * self.block[1]
+        return [slice(left, min(left + step, self.shape[1])) for left in range(0, self.shape[1], step)]
 
     @property
     def _block_rows(self) -> int:
