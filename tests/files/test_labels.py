@@ -88,6 +88,10 @@ def test_geojson_as_people_save_it():
     collection["crs"] = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::32616"}}
     Path("a.json").write_text(json.dumps(collection))
     assert load("image.tif", "a.json").digest == load().digest
+    del features[0]["type"]
+    Path("a.json").write_text(json.dumps(collection))
+    with pytest.raises(InputError, match=r"1 of the 3 features .* are not valid GeoJSON"):
+        load("image.tif", "a.json")
 
 
 def test_a_layer_and_a_field_are_chosen():
@@ -126,7 +130,7 @@ def test_a_shapefile_that_is_not_whole(spoil, message):
         (["010", "2.00", "+7"], {2: 120, 7: 200, 10: 80}),
         ([0, 1, 2], {0: 80, 1: 120, 2: 200}),
         (["10", "2", "water"], {2: 120, 10: 80, "water": 200}),
-        (["Bare soil", "bare_Soil ", "BARE-SOIL"], {"Bare soil": 400}),
+        (["Bare soil", "bare_Soil ", "BARE-SOIL."], {"Bare soil": 400}),
         (["mai\u0308s", "MAÏS", "Lot 1 2"], {"Lot 1 2": 200, "mai\u0308s": 200}),
         (["lot 1 2", "lot 12", "lot1-2"], {"lot 1 2": 280, "lot 12": 120}),
     ],

@@ -278,7 +278,7 @@ def test_a_quick_look_shows_each_class_and_replaces_no_input(empty_folder):
     Image.fromarray(np.array([(0, 0, 0), *colours], np.uint8)[LABELS]).save("labels.png")
     cli("data", "inspect", "image.npy", "labels.png", "--quicklook", "look.png", "--set", "class_names=[$a$, b, c]")
     picture = np.asarray(Image.open("look.png").convert("RGB"))
-    rows = [np.argwhere((picture[:, :800] == colour).all(axis=2))[:, 0].mean() for colour in colours]
+    rows = [np.argwhere((picture[:, 760:1400] == colour).all(axis=2))[:, 0].mean() for colour in colours]
     assert rows == sorted(rows)
     with pytest.raises(InputError, match="an input of this command"):
         swathbench.inspect("image.npy", "labels.png", quicklook="labels.png", overwrite=True)

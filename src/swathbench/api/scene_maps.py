@@ -79,9 +79,13 @@ def open_scene(path: Path, file: ImageFile, description: ClassifierDescription) 
         return shape[2] in counts
 
     raster = file.open(path, fits)
-    # A model of format 1 was trained by the band's tag alone, so it may have had an alpha band, or lacked a real one.
-    if description.format == 1 and file.alpha is None and raster.alpha is not None and not fits(raster.shape):
+    if description.format > 1 or fits(raster.shape):
+        return raster
+    # A model of format 1 knew an alpha band by its tag alone, and was trained on a TIFF's first page.
+    if file.alpha is None and raster.alpha is not None:
         return replace(file, alpha=not raster.alpha).open(path, fits)
+    if file.image_key is None and raster.format.endswith(" pages") and description.source.count == 1:
+        return replace(file, image_key="1").open(path, fits)
     return raster
 
 

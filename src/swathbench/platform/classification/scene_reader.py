@@ -108,7 +108,8 @@ class SceneReader:
             problem = f"{self.raster.name} cannot be what the model was trained on: {objection}."
             if not fitting and (scale := description.source.scale):
                 problem += f" The model's own file had the scale {scale[0]:g}."
-            if not force:
+            # Format 1 took fills for values, so its statistics are not those of its own scene's real pixels.
+            if not force and not (description.format == 1 and self._fills):
                 raise InputError(f"{problem} --force maps it as it is.")
             self._notes.append(problem)
         elif (share := spectra.share_outside(pixels)) > _MOSTLY:

@@ -40,9 +40,9 @@ class Labels:
 
 
 def word_key(word: str) -> str:
-    """What `Bare soil`, `bare_soil` and `BareSoil ` share. A separator between digits counts."""
+    """What `Bare soil`, `bare_soil` and `BareSoil.` share. A separator between digits counts."""
     text = unicodedata.normalize("NFKC", word).casefold()
-    text = "".join(letter for letter in text if unicodedata.category(letter) != "Cf").strip()
+    text = "".join(letter for letter in text if unicodedata.category(letter) != "Cf").strip().rstrip(". ")
     text = re.sub(rf"(?<=\d){_SEPARATOR}(?=\d)", "/", text)
     return re.sub(rf"(?<=\S){_SEPARATOR}(?=\w)", "", text)
 

@@ -17,7 +17,7 @@ from swathbench.platform.io.inputs import note_input
 from swathbench.platform.rasters.failures import explaining_failure
 from swathbench.platform.rasters.raster import Colour
 
-_SIGNATURE = re.compile(rb"(\xef\xbb\xbf)?\s*;\s*(ENVI Output of ROIs|Number of ROIs)")
+_SIGNATURE = re.compile(rb"\W*;\W*(ENVI\W+Output|Number)\W+of\W+ROIs")
 
 
 def is_region_list(start: bytes) -> bool:
@@ -41,17 +41,18 @@ class Regions:
         """Reads the text file, or a zip of it."""
         note_input(path)
         with explaining_failure(path):
-            text = _content(path).decode("utf-8-sig", "replace")
+            content = _content(path).decode("utf-8-sig", "replace")
+        text = "\n".join(" ".join(line.split()) for line in content.splitlines())
 
         def fields(name: str) -> list[str]:
-            return [value.strip() for value in re.findall(rf"^\s*;\s*{name}\s*:(.*)$", text, re.MULTILINE)]
+            return [value.strip() for value in re.findall(rf"^; ?{name} ?:(.*)$", text, re.MULTILINE)]
 
-        if re.search(r"^\s*;.*File X", text, re.MULTILINE):
+        if re.search(r"^;.*File X", text, re.MULTILINE):
             raise InputError(
                 f"{path} is ENVI's CSV export of regions, which does not say whether it counts pixels from 0 or 1. "
                 "Export the regions as a shapefile."
             )
-        lines = [line.replace(",", " ").split() for line in text.splitlines() if not line.lstrip().startswith(";")]
+        lines = [line.replace(",", " ").split() for line in text.splitlines() if not line.startswith(";")]
         try:
             counts = [int(count) for count in fields("ROI npts")]
             points = np.array([(int(line[2]) - 1, int(line[1]) - 1) for line in lines if line], int).reshape(-1, 2)

@@ -1,6 +1,7 @@
 """Reads shapes and their classes from whatever pyogrio opens, such as Shapefile, GeoPackage and GeoJSON."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,6 +75,16 @@ def _check_shapefile(path: Path) -> None:
         raise InputError(f"{path} is cut short.")
 
 
+def _refuse_skipped_features(path: Path, read: int) -> None:
+    """GDAL passes over a GeoJSON feature that is not valid, without an error."""
+    written = len(re.findall(rb'"geometry"\s*:\s*\{', path.read_bytes()))
+    if written > read:
+        raise InputError(
+            f"{written - read:,} of the {written:,} features of {path} are not valid GeoJSON. "
+            'Each needs "type": "Feature", and a geometry whose coordinates are numbers.'
+        )
+
+
 @dataclass(frozen=True)
 class Features:
     """One layer: shapely geometries, each one's number in the file from 1, and the fields that have any value."""
@@ -102,10 +113,13 @@ class Features:
                 path.absolute(), layer=chosen, force_2d=True, datetime_as_string=True
             )
             shapes = shapely.from_wkb(geometries, on_invalid="fix")
+        if path.suffix.lower() in _GEOJSON:
+            _refuse_skipped_features(path, int((~shapely.is_missing(shapes)).sum()))
+        if not np.isfinite(shapely.get_coordinates(shapes)).all():
+            raise InputError(f"{path} has a coordinate that is not a finite number.")
         kept = ~shapely.is_missing(shapes) & ~shapely.is_empty(shapes)
         if not kept.any():
-            hint = ' Each of GeoJSON\'s features needs "type": "Feature".' if path.suffix.lower() in _GEOJSON else ""
-            raise InputError(f"{path} holds no shapes.{hint}")
+            raise InputError(f"{path} holds no shapes.")
         fields = {name: column[kept] for name, column in zip(meta["fields"], columns, strict=True)}
         fields = {name: column for name, column in fields.items() if name != "WKT" and any(map(as_text, column))}
         name = f"{path} ({layer})" if len(layers) > 1 else str(path)

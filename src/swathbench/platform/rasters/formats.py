@@ -139,7 +139,8 @@ def _open_arrays(file: ArrayFile, names: Sequence[str], options: RasterOptions) 
         if len(file.arrays[name].shape) == 3:
             known = (options.band_axis, products.band_axis(name), variables.band_axis(file, name))
             stated = [candidate for candidate in known if candidate is not None]
-            raster, axis = (raster, stated[0]) if stated else _infer_band_axis(raster, options)
+            shortest = min((2, 0, 1), key=raster.shape.__getitem__)
+            raster, axis = (raster, stated[0]) if stated else _infer_band_axis(raster, options, shortest)
         parts.append(
             products.described(file, name, variables.described(file, name, raster.with_bands_along(axis), axis))
         )
@@ -149,21 +150,15 @@ def _open_arrays(file: ArrayFile, names: Sequence[str], options: RasterOptions) 
     return raster.noting(f"The bands are those of {_listed(names)}, in that order.")
 
 
-def _infer_band_axis(raster: Raster, options: RasterOptions) -> tuple[Raster, int]:
-    """With nothing to fit, as in `data inspect` of one file, the shortest axis is shown as the bands."""
-    stored = "×".join(map(str, raster.shape))
-    way_out = "Set band_axis to 1, 2 or 3"
-    if not options.fits:
-        axis = min((2, 0, 1), key=raster.shape.__getitem__)
-        note = f"The file does not say which axis of {stored} has the bands; the labels, or band_axis, will settle it."
-        return raster.noting(note), axis
-    fitting = [axis for axis in range(3) if options.fits(raster.with_bands_along(axis).shape)]
-    if len(fitting) != 1:
-        cause = "more than one choice fits" if fitting else "no choice fits"
-        raise InputError(f"{raster.name} does not say which axis of {stored} has the bands, and {cause}. {way_out}.")
-    return raster.noting(f"The file does not say which axis has the bands; only axis {fitting[0] + 1} fits."), fitting[
-        0
-    ]
+def _infer_band_axis(raster: Raster, options: RasterOptions, usual: int) -> tuple[Raster, int]:
+    """Where nothing fits, the `usual` axis is taken, so that the misfit is refused by whatever knows its cause."""
+    unsaid = f"does not say which axis of {'×'.join(map(str, raster.shape))} has the bands"
+    fitting = [axis for axis in range(3) if options.fits and options.fits(raster.with_bands_along(axis).shape)]
+    if len(fitting) > 1:
+        raise InputError(f"{raster.name} {unsaid}, and more than one choice fits. Set band_axis to 1, 2 or 3.")
+    if not fitting:
+        return raster.noting(f"The file {unsaid}; the labels, or band_axis, will settle it."), usual
+    return raster.noting(f"The file {unsaid}; only axis {fitting[0] + 1} fits."), fitting[0]
 
 
 def _with_axes_as_given(raster: Raster, options: RasterOptions) -> Raster:
@@ -200,7 +195,7 @@ def _open_tiff(path: Path, options: RasterOptions) -> Raster:
         return raster.noting(f"Each of the {len(full)} pages is a band.")
     # Some programs save rows × columns × bands as a page for each row.
     stored = raster.transposed((2, 0, 1))
-    stored, axis = _infer_band_axis(stored, options) if options.band_axis is None else (stored, options.band_axis)
+    stored, axis = _infer_band_axis(stored, options, 0) if options.band_axis is None else (stored, options.band_axis)
     return raster.noting(f"Each of the {len(full)} pages is a band.") if axis == 0 else stored.with_bands_along(axis)
 
 
