@@ -125,6 +125,18 @@ def test_whu_hi(tmp_path, load, stem, shape, write):
     assert np.array_equal(scene.labels.clip(0), image[..., 0] % 10)
 
 
+def test_an_uncorrected_scene_is_the_corrected_one_without_its_water_bands(tmp_path):
+    image, water = cube((83, 86, 224)), [*range(107, 112), *range(153, 167), 223]
+    scipy.io.savemat(tmp_path / "SalinasA_gt.mat", {"salinasA_gt": image[..., 0] % 3})
+    scipy.io.savemat(tmp_path / "SalinasA.mat", {"salinasA": image})
+    uncorrected = salinas.salinas_a(tmp_path)
+    scipy.io.savemat(tmp_path / "SalinasA_corrected.mat", {"salinasA_corrected": np.delete(image, water, axis=2)})
+    corrected = salinas.salinas_a(tmp_path)
+    assert (uncorrected.digest, corrected.notes) == (corrected.digest, [])
+    assert "is the uncorrected scene" in uncorrected.notes[0]
+    assert "drop_bands: [108-112" in swathbench.inspect(tmp_path / "SalinasA.mat", tmp_path / "SalinasA_gt.mat")
+
+
 def test_real_salinas_a_and_indian_pines_fixed_split(real_data):
     scene = salinas.salinas_a(real_data)
     assert np.unique(scene.labels).tolist() == [-1, 1, 10, 11, 12, 13, 14]

@@ -238,6 +238,14 @@ def write_pages(arrays):
     first.save("pages.tif", save_all=True, append_images=others)
 
 
+def test_a_tiff_that_has_lost_its_last_pages_is_refused():
+    write_pages(np.moveaxis(CUBE, -1, 0))
+    whole = Path("pages.tif").read_bytes()
+    Path("pages.tif").write_bytes(whole[: len(whole) * 5 // 8])
+    with pytest.raises(InputError, match="cut short"):
+        load("pages.tif")
+
+
 def test_the_pages_of_a_tiff():
     for pages in (np.moveaxis(CUBE, -1, 0), CUBE, [*np.moveaxis(CUBE, -1, 0), CUBE[::4, ::4, 0]]):
         write_pages(pages)

@@ -245,6 +245,9 @@ def test_painted_labels_that_could_be_read_two_ways():
 def test_a_leading_axis_of_one_is_no_band():
     np.save("read.npy", LABELS[None])
     assert load(labels="read.npy").digest == load().digest
+    np.save("row.npy", striped_cube()[:1])
+    np.save("labels.npy", LABELS[:1])
+    assert load("row.npy").imagery.values.shape == (1, COLUMNS, 8)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from swathbench import InputError, Scene
 
 from scene_files import LABELS, STRIPES, add_to_header, counts, load, striped_cube, write_envi, write_geotiff
 
-pytestmark = pytest.mark.usefixtures("empty_folder")
+pytestmark = [pytest.mark.usefixtures("empty_folder"), pytest.mark.filterwarnings("ignore:Dataset has no geotransform")]
 
 WHOLE = {1: 80, 2: 120, 3: 200}
 MARGIN = LABELS == 0

@@ -39,7 +39,7 @@ class SceneReader:
     ) -> None:
         source, self._dead = description.source, description.dead_bands
         matched = matching_bands(source, self._dead, raster.bands, raster.shape, raster.name)
-        if not nodata_is_settled and source.keeps_fills:
+        if not nodata_is_settled and source.keeps_fills:  # the study overruled a tag that takes real pixels for no data
             raster = replace(raster, nodata=tuple(value for value in raster.nodata if value not in (0, 255)))
         elif not nodata_is_settled and source.nodata is not None:
             raster = replace(raster, nodata=tuple({*raster.nodata, source.nodata}))

@@ -55,7 +55,7 @@ def _code_of(value: int | str, labels: Labels, names: Mapping[int, str]) -> int:
 def _refuse_doubtful_zero(labels: Labels, present: list[float], has_gaps: bool, names: Mapping[int, str]) -> None:
     if 0 in names and names[0] != BLACK and _means_no_class(names[0]):
         return
-    others = [value for value in labels.nodata if value != 0]
+    others = [value for value in labels.nodata if value != 0 and not np.isnan(value)]  # xarray tags all floats with NaN
     black = [code for code in present if colour_word(labels.legend.colours.get(int(code), (1, 1, 1))) == BLACK]
     other = ""
     if labels.is_drawn:

@@ -25,6 +25,8 @@ def read_colours(raster: Raster, allow_blends: bool) -> Labels:
     values = raster.read()
     has_data = np.isfinite(values).all(axis=2)
     pixels = values[has_data].astype(np.int32)
+    if (pixels.clip(0, 255) != values[has_data]).any():
+        raise InputError(f"{raster.name} has 3 bands that are not 8-bit colours; labels have one band of class codes.")
     codes = np.full(has_data.shape, np.nan)
     if (pixels == pixels[:, :1]).all():
         codes[has_data] = pixels[:, 0]

@@ -65,7 +65,7 @@ def _is_regions(path: Path) -> bool:
 
 
 def _open_raster(path: Path, options: LabelOptions) -> Raster:
-    raster = open_raster(path, 2, RasterOptions(options.key, options.key_option))
+    raster = open_raster(path, 2, RasterOptions(options.key, options.key_option, alpha=True))
     if raster.format == "JPEG":
         raise InputError(f"{path} is a JPEG, whose compression changes labels. Save them as PNG or GeoTIFF.")
     if raster.shape[2] != 1 and raster.shape[2] != 3:

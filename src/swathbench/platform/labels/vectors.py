@@ -1,5 +1,6 @@
 """Reads shapes and their classes from whatever pyogrio opens, such as Shapefile, GeoPackage and GeoJSON."""
 
+import json
 import math
 import re
 import warnings
@@ -32,10 +33,22 @@ def _reading(path: Path) -> Iterator[None]:
         except DataSourceError as error:
             if _UNKNOWN not in str(error) and "Failed to read GeoJSON data" not in str(error):
                 raise
-            cause = f"it is not a valid {path.suffix} file."
-            if path.suffix.lower() in _GEOJSON:
-                cause += ' GeoJSON is UTF-8, with "type": "FeatureCollection" and "type": "Feature".'
-            raise unknown_format(path, cause) from None
+            is_json = path.suffix.lower() in _GEOJSON
+            raise unknown_format(
+                path, _geojson_fault(path) if is_json else f"it is not a valid {path.suffix} file."
+            ) from None
+
+
+def _geojson_fault(path: Path) -> str:
+    try:
+        json.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        return "it is not UTF-8, as GeoJSON must be."
+    except json.JSONDecodeError as error:
+        if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
+            return "it is cut short."
+        return f"it is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}."
+    return 'it is not GeoJSON, which has "type": "FeatureCollection" and "type": "Feature".'
 
 
 def vector_layers(path: Path) -> list[str]:

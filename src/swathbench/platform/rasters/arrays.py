@@ -37,8 +37,8 @@ class StoredArray:
 
     @property
     def is_grid(self) -> bool:
-        """Whether it can be an image or labels, once it is squeezed."""
-        return self.dtype.kind in "biuf" and len(self.shape) in (2, 3) and min(self.shape) > 1
+        """Whether it can be an image or labels."""
+        return self.dtype.kind in "biuf" and len(self.shape) in (2, 3) and min(self.shape) > 0
 
     def values(self) -> np.ndarray:
         """Reads it all, as a vector."""
@@ -89,11 +89,16 @@ class ArrayFile:
         return sorted(self.arrays, key=shared, reverse=True)
 
 
-def open_array_file(path: Path, start: bytes) -> ArrayFile | None:
-    """Lists a file's arrays, given its first bytes. Returns None for a file of another kind."""
+def open_array_file(path: Path, start: bytes, dimensions: int | None) -> ArrayFile | None:
+    """Lists a file's arrays, given its first bytes. Returns None for a file of another kind.
+
+    Axes of length 1 are dropped, unless a .npy file has just the wanted `dimensions`, as a scene of one row does.
+    """
     suffix = path.suffix.lower()
     if suffix == ".npy":
         found = _numpy(path, start)
+        if len(found.arrays[""].shape) in (2, dimensions):
+            return found
     elif suffix == ".npz":
         found = _numpy_archive(path, start)
     elif suffix == ".mat":

@@ -67,6 +67,8 @@ class Bands:
 
     def with_scaling(self, scale: Any, offset: Any, count: int) -> Self:
         """Replaces the scale and offset. Each is one number, or one for each band."""
+        if not {np.size(scale), np.size(offset)} <= {1, count}:
+            raise ValueError(f"its scale or offset is neither one number nor one for each of its {count} bands")
         scales, offsets = (np.broadcast_to(np.asarray(values, float), count) for values in (scale, offset))
         if (scales == 1).all() and not offsets.any():
             return replace(self, scale=(), offset=())

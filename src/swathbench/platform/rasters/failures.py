@@ -11,7 +11,8 @@ from swathbench.platform.errors import InputError
 _DAMAGE = re.compile(
     r"truncat|too short|premature|unexpected end|\bEOF|ended before|end of (file|stream|data)|(could not|can't|cannot"
     r"|failed to|unable to) read|did not read|read error|error (while )?(read|decompress)|IReadBlock|missing data"
-    r"|mmap length|buffer is too small|TIFFRead|TIFFFetch|CRC|corrupt|malformed|unterminated|fread",
+    r"|mmap length|buffer is too small|TIFFRead|TIFFFetch|CRC|corrupt|malformed|unterminated|fread"
+    r"|checksum|segment too long|missing SOS|contains no image|no code-stream",
     re.IGNORECASE,
 )
 _OTHER_CONTENT = {
@@ -20,7 +21,6 @@ _OTHER_CONTENT = {
     rb"\x0e\x03\x13\x01": "is HDF4, which cannot be read here. Convert it to GeoTIFF with gdal_translate",
     rb"\x1f\x8b|Rar!|7z\xbc\xaf|BZh\d|.{257}ustar": "is an archive. Unpack it",
     rb"CDF\x05": "is NetCDF in the CDF-5 form, which cannot be read here. Convert it with nccopy -k nc4",
-    rb"\0\0\x27\x0a|SQLite format 3|(\xef\xbb\xbf)?\s*\{": "may hold shapes, but no raster. Shapes can only be labels",
     rb"[-\d.e\s,;]+\Z": "is a table of numbers as text. Save it as .npy, .mat or GeoTIFF",
     rb"# Created by Octave": "is in Octave's text format. Save it with -v7",
 }

@@ -13,11 +13,13 @@ from swathbench.platform.rasters.envi import EnviHeader
 from swathbench.platform.rasters.failures import explaining_failure, leading_bytes, unknown_format
 from swathbench.platform.rasters.gdal import gdal_settings, open_envi, open_with_gdal, opened
 from swathbench.platform.rasters.raster import Raster
+from swathbench.platform.rasters.sizes import check_tiff_pages
 from swathbench.platform.rasters.stacks import Keys, most_kept_open, named, numbered_series, stacked
 
 Shape = tuple[int, int, int]
 
 _TIFF = re.compile(rb"II[*+]\0|MM\0[*+]")
+_SHAPES = re.compile(rb"\0\0\x27\x0a|SQLite format 3|\W*\{")
 _WITH_OWN_HEADER = (
     ".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".vrt", ".npy", ".npz", ".mat", ".h5", ".he5", ".hdf5", ".nc",
     ".nc4",
@@ -63,7 +65,7 @@ def open_raster(path: Path, dimensions: int | None, options: RasterOptions | Non
     note_input(existing_file(path, "file"))
     with explaining_failure(path):
         start = leading_bytes(path)
-        if file := open_array_file(path, start):
+        if file := open_array_file(path, start, dimensions):
             return _open_arrays(file, _chosen_arrays(file, dimensions, options), options)
         if _TIFF.match(start):
             return _open_tiff(path, options)
@@ -79,7 +81,7 @@ def rasters_in(path: Path, options: RasterOptions) -> dict[str, Raster]:
     if path.is_file() and options.key is None:
         note_input(path)
         with explaining_failure(path):
-            file = open_array_file(path, leading_bytes(path))
+            file = open_array_file(path, leading_bytes(path), None)
     if not file or not file.grids:
         return {"": open_raster(path, None, options)}
     with explaining_failure(path):
@@ -166,6 +168,7 @@ def _with_axes_as_given(raster: Raster, options: RasterOptions) -> Raster:
 
 
 def _open_tiff(path: Path, options: RasterOptions) -> Raster:
+    check_tiff_pages(path)
     with opened(path.absolute()) as file:
         names = sorted(file.subdatasets, key=lambda name: int(name.split(":")[1]))  # rasterio sorts them as text
     if not names:
@@ -210,15 +213,19 @@ def _open_data(path: Path, alpha: bool | None) -> Raster:
     except RasterioIOError as error:
         if not re.search("not recognized as|Ungridded dataset", str(error)):
             raise
-    if leading_bytes(path).startswith(b"PK"):
-        raise InputError(f"{path} is an archive. Unpack it.")
+    start = leading_bytes(path)
     headers = [file.name for file in (path.with_suffix(".hdr"), Path(f"{path}.hdr")) if file.is_file()]
-    raw = (
-        f"{headers[0]} does not start with ENVI"
-        if headers
-        else f"raw data needs its header, {path.stem}.hdr, beside it"
-    )
-    raise unknown_format(path, f"it is in no raster format that GDAL knows, and {raw}.")
+    if start.startswith(b"PK"):
+        cause = "it is an archive with no whole shapefile at its top level. Unpack it."
+    elif _SHAPES.match(start):
+        cause = "it holds no raster. Shapes can only be labels, which come after the image."
+    elif path.suffix.lower() in (*_WITH_OWN_HEADER, ".bmp", ".gif", ".gpkg"):
+        cause = f"it is not a valid {path.suffix} file."
+    elif headers:
+        cause = f"it is in no format that GDAL knows, and {headers[0]} does not start with ENVI."
+    else:
+        cause = f"it is in no format that GDAL knows. Raw data needs its header, {path.stem}.hdr, beside it."
+    raise unknown_format(path, cause)
 
 
 def _open_header(path: Path, alpha: bool | None) -> Raster:

@@ -18,7 +18,7 @@ from swathbench.platform.rasters.envi import EnviHeader, TidyCopy
 from swathbench.platform.rasters.georeference import ControlPoints, Georeference
 from swathbench.platform.rasters.legends import read_legend
 from swathbench.platform.rasters.raster import Raster, Window
-from swathbench.platform.rasters.raw_size import check_envi_size, check_raw_size
+from swathbench.platform.rasters.sizes import check_envi_size, check_raw_size
 
 _SETTINGS = {
     "GDAL_CACHEMAX": 128 << 20,
@@ -85,6 +85,9 @@ def open_envi(data: Path, header: EnviHeader, alpha: bool | None) -> Raster:
         raster = open_with_gdal(data, alpha)
         ignored = header.number("data ignore value")
         raster = replace(raster, nodata=raster.nodata or (() if ignored is None else (ignored,)))
+        if names := dict(enumerate(header.listed("class names"))):
+            own = raster.legend()
+            raster = replace(raster, legend=lambda: replace(own, names=names))
         bands = header.bands(raster.shape[2])
         return raster if bands == Bands() else replace(raster, bands=bands)
     header.check_layout()

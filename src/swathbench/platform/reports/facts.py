@@ -24,6 +24,9 @@ def title(rows: Sequence[RowResults], report: Report | None = None) -> str:
 def facts(rows: Sequence[RowResults], leakage: bool = True) -> list[str]:
     """The seeds, the counts and, for a classification's scores, the leakage."""
     is_scene = rows[0].manifest.task == "classification"
+    if not any(row.table.counts.get("train", True) for row in rows):
+        seeds = number_list(seed.expected.seed for row in rows for seed in row.seeds)
+        return [f"Seeds: {seeds}.", f"{rows[0].table.counts['test']:,} test images; the dataset has no others."]
     lines = [_seeds(rows, "split" if is_scene else "choice of validation images")]
     runs = _one_run_a_split(rows)
     if not runs:

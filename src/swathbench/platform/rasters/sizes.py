@@ -1,7 +1,9 @@
-"""Refuses a raw file whose size is not what its header describes. GDAL would read zeros, or noise."""
+"""Refuses a file whose size is not what its header describes. GDAL would read zeros, noise or fewer pages."""
 
 import math
+import os
 import re
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ _SEPARATE_HEADERS = {
     "SAGA": (".sgrd", "datafile_offset"),
 }
 _ERDAS_HEADER_BYTES = 128
+_BIG_TIFF = 43
 
 
 def check_envi_size(data: Path, header: EnviHeader, file: Any) -> None:
@@ -49,6 +52,27 @@ def check_raw_size(file: Any) -> None:
         header = "".join(path.read_text("latin-1") for path in paths if path.suffix.lower() == suffix)
         data = max((path for path in paths if path.suffix.lower() != suffix), key=likeness_to_data)
         _compare(data, data.stat().st_size, _field(header, offset_field) + _padded_bytes(file, header), file)
+
+
+def check_tiff_pages(path: Path) -> None:
+    """Follows a TIFF's chain of pages. GDAL takes one that is past the end of the file for the last."""
+    with path.open("rb") as file:
+        order = "<" if file.read(2) == b"II" else ">"
+
+        def number(code: str) -> int:
+            content = file.read(struct.calcsize(order + code))
+            if len(content) < struct.calcsize(order + code):
+                raise InputError(f"{path} is cut short: the description of a page is past its end.")
+            return struct.unpack(order + code, content)[0]
+
+        is_big = number("H") == _BIG_TIFF
+        count, offset, entry_bytes = ("Q", "Q", 20) if is_big else ("H", "I", 12)
+        file.seek(8 if is_big else 4)
+        seen = {0}
+        while (page := number(offset)) not in seen:
+            seen.add(page)
+            file.seek(page)
+            file.seek(number(count) * entry_bytes, os.SEEK_CUR)
 
 
 def _data_bytes(file: Any) -> int:
