@@ -311,3 +311,12 @@ def test_masks_may_be_shapes_whose_classes_match_by_word():
     shutil.copy("masks.gpkg", "copy.gpkg")
     masks = {"train": "masks.gpkg", "train_key": "west", "test": "copy.gpkg", "test_key": "east"}
     assert named_test_pixels(fixed_split("fields.gpkg", masks)) == {"soy": 60, "wheat": 100}
+
+
+def test_a_raster_masks_zero_is_unlabelled_though_the_scenes_labels_are_polygons():
+    write_shapes("fields.gpkg", stripe_boxes(), crop=[1, 2, 3])
+    west = np.arange(COLUMNS) < 10
+    np.save("train.npy", LABELS * west)
+    np.save("test.npy", LABELS * ~west)
+    planned = fixed_split("fields.gpkg", {"train": "train.npy", "test": "test.npy"}, class_names=CROPS)
+    assert named_test_pixels(planned) == {"maize": 40, "soy": 60, "wheat": 100}

@@ -40,7 +40,7 @@ def test_declared_no_data_is_neither_a_spectrum_nor_a_class(tmp_path):
         (lambda path, labels: write_geotiff(path, labels.T.astype(np.uint8)), r"is \(40, 30\), but the image is"),
         (lambda path, labels: write_geotiff(path, labels / 2), "is no class code"),
         (lambda path, labels: write_geotiff(path, labels.astype(np.uint8), crs="EPSG:32617"), "differ in CRS"),
-        (lambda path, labels: path.write_bytes(b"II*\0"), "cannot read"),
+        (lambda path, labels: path.write_bytes(b"II*\0"), "cut short"),
     ],
 )
 def test_unusable_labels_are_refused(tmp_path, write, message):

@@ -24,6 +24,7 @@ import swathbench
 from swathbench import InputError
 from swathbench.platform.home import Home
 
+from scene_files import write_geotiff
 from support import cli, edit, load_registered, mlflow_runs, plan, run_here, saliency_study, write, write_photos
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -72,6 +73,21 @@ def test_results_and_models_still_open(archive, project):
     assert swathbench.score(maps, "photos/test-masks")["test/s"] == pytest.approx(
         adapted["metrics"]["test/s"], abs=1e-3
     )
+
+
+def test_a_format_1_model_reads_stored_numbers_and_refuses_other_units(project, capsys):
+    run_id = next(run["run_id"] for run in unpack("format-1")["scene"] if run["model"] == "svm")
+    image = np.load("image.npy")
+    write_geotiff("tagged.tif", image, edit=lambda file: setattr(file, "scales", [0.5] * 6))
+    with (
+        rasterio.open(swathbench.predict(run_id, "image.npy", "plain.tif")) as plain,
+        rasterio.open(swathbench.predict(run_id, "tagged.tif", "map.tif", confidence="sure.tif")) as tagged,
+    ):
+        assert np.array_equal(plain.read(), tagged.read())
+    assert "not calibrated" in capsys.readouterr().err
+    np.save("small.npy", image / 10_000)
+    with pytest.raises(swathbench.InputError, match="10,000 times smaller"):
+        swathbench.predict(run_id, "small.npy", "map.tif")
 
 
 def test_runs_and_searches_of_format_1_are_reused_and_continued(project, trainings):

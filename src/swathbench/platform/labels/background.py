@@ -37,7 +37,7 @@ def unlabelled_codes(labels: Labels, background: Background | None, names: Mappi
                 f"{labels.name} has white but no black. Set background: '{WHITE}' if white means unlabelled, "
                 "or background: [] if it is a class."
             )
-    _refuse_far_code(labels, [code for code in present if code > 0], names, zero)
+    refuse_far_code(labels.name, present, names, zero)
     return zero
 
 
@@ -81,7 +81,9 @@ def _means_no_class(name: str) -> bool:
     return bool(_NO_CLASS.fullmatch(word_key(name)))
 
 
-def _refuse_far_code(labels: Labels, codes: list[float], names: Mapping[int, str], zero: tuple[int, ...]) -> None:
+def refuse_far_code(file: str, present: Sequence[float], names: Mapping[int, str], zero: tuple[int, ...]) -> None:
+    """Refuses a file whose highest code may mean 'ignore'. `zero` is its background so far."""
+    codes = [code for code in present if code > 0]
     if len(codes) < 2 or codes[-1] not in _USUAL_FOR_IGNORED:
         return
     top, gaps = int(codes[-1]), np.diff([0, *codes])
@@ -89,7 +91,7 @@ def _refuse_far_code(labels: Labels, codes: list[float], names: Mapping[int, str
         return
     if gaps[-1] > max(_FAR_GAP, _FAR_RATIO * np.median(gaps[:-1])):
         raise InputError(
-            f"{labels.name} has the code {top}, far from the others, which end at {codes[-2]:g}. "
+            f"{file} has the code {top}, far from the others, which end at {codes[-2]:g}. "
             f"Does it mean 'ignore'? If so, set background: {[*zero, top]}. "
             f"If it is a class, set background: {list(zero)}."
         )
