@@ -92,7 +92,7 @@ def test_an_undeclared_fill_inside_the_scene_or_in_one_band():
 
 def test_black_white_and_very_low_pixels_that_are_real_are_kept():
     photo = (striped_cube(3) // 24).astype(np.uint8)
-    photo[5:8, 5:8], photo[12:15, 5:8] = 0, 255
+    photo[:3, :3], photo[12:15, 5:8] = 0, 255
     components = np.random.RandomState(0).randint(-9998, 9998, (*LABELS.shape, 6))
     components[3, 3, 3] = -9999
     for image in (photo, components, STRIPES[..., None].repeat(20, axis=2), np.zeros_like(photo)):

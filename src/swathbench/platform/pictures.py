@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -42,10 +42,10 @@ class Picture:
 
     @property
     def size(self) -> tuple[int, int]:
-        """Width and height as displayed, from the header alone where Pillow can read that."""
-        if self.content.startswith((b"II", b"MM")) and self._is_deep:
-            height, width, _ = self._deep_channels().shape
-            return width, height
+        """Width and height as displayed, from the header alone."""
+        if self._is_deep:
+            with self._opened_with_gdal() as raster:
+                return raster.width, raster.height
         with self._opened() as image:
             turned = image.format in _JPEG and image.getexif().get(_ORIENTATION, 1) > 4
             return (image.height, image.width) if turned else image.size
@@ -83,7 +83,9 @@ class Picture:
         if self.path.suffix.lower() == ARRAY_SUFFIX:
             return self._array()
         if self._is_deep:
-            return self._deep_channels()
+            # Pillow would drop the low byte of a colour image, which is all that a 0/1 mask has.
+            with self._opened_with_gdal() as raster:
+                return np.moveaxis(raster.read(), 0, -1)
         with self._opened() as image:
             if at_least:
                 image.draft("RGB", (at_least, at_least))
@@ -114,15 +116,15 @@ class Picture:
             )
         return values[..., None]
 
-    def _deep_channels(self) -> np.ndarray:
-        """Pillow would drop the low byte of a colour image, which is all that a 0/1 mask has."""
+    @contextmanager
+    def _opened_with_gdal(self) -> Iterator[Any]:
         from rasterio.io import MemoryFile
 
         with explaining_failure(self.path), gdal_settings(), MemoryFile(self.content) as file, file.open() as raster:
             self._refuse_too_large(raster.width * raster.height)
             if raster.count > 4:
                 raise InputError(f"{self.path} has {raster.count} bands, so it is not a grey or colour image.")
-            return np.moveaxis(raster.read(), 0, -1)
+            yield raster
 
     def _refuse_too_large(self, pixels: float) -> None:
         if pixels > MOST_PIXELS:

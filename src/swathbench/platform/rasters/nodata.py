@@ -28,12 +28,12 @@ def declared_missing(stored: np.ndarray, nodata: float) -> np.ndarray:
     return missing.all(axis=2) if nodata in _ALSO_REAL else missing
 
 
-def corner_fills(corners: Sequence[np.ndarray]) -> set[float]:
-    """Finds the values that fill a corner [rows, columns, bands] of a scene in every band, as a collar does."""
+def edge_fills(edges: Sequence[np.ndarray]) -> set[float]:
+    """Finds the values that fill a piece of a scene's edge [pixels, bands] in every band, as a collar does."""
     fills = set()
-    for corner in corners:
-        values = np.unique(corner[~np.isnan(corner)])
-        if len(values) == 1 and (corner.shape[2] >= _SELDOM_FLAT or values[0] in (-1, 0, 255, *_HIGH_FILLS)):
+    for edge in edges:
+        values = np.unique(edge[~np.isnan(edge)])
+        if len(values) == 1 and (edge.shape[1] >= _SELDOM_FLAT or values[0] in (-1, 0, 255, *_HIGH_FILLS)):
             fills.add(float(values[0]))
     return fills
 

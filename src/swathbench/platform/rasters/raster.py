@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +13,14 @@ from swathbench.platform.errors import InputError
 from swathbench.platform.rasters.bands import Bands
 from swathbench.platform.rasters.failures import explaining_failure
 from swathbench.platform.rasters.georeference import ControlPoints, Georeference, Grid
-from swathbench.platform.rasters.nodata import corner_fills, declared_missing
+from swathbench.platform.rasters.nodata import declared_missing, edge_fills
 
 _WINDOW_BYTES = 32 << 20
 # A block that is larger than this many windows is read in parts, though each part may decompress all of it.
 _WINDOWS_IN_A_BLOCK = 4
 # Loading holds up to this many float32 copies of a scene, and a run's workers need their share too.
 _COPIES_IN_MEMORY = 3
-_CORNER = 2
+_CORNER = 6
 _AXES = ("rows", "columns", "bands")
 
 Colour = tuple[int, int, int]
@@ -176,9 +177,13 @@ class Raster:
         return self.read(dtype=np.float64)[..., 0]
 
     def fills_in_corners(self, bands: Sequence[int] | None = None) -> set[float]:
-        """The values that fill one of its corners in every band."""
-        rows, columns = ((slice(0, min(_CORNER, n)), slice(max(0, n - _CORNER), n)) for n in self.shape[:2])
-        return corner_fills([self.window(down, across, bands) for down in rows for across in columns])
+        """The values that run along an edge from one of its corners, in every band."""
+        rows, columns = ({0: slice(0, min(_CORNER, n)), -1: slice(max(0, n - _CORNER), n)} for n in self.shape[:2])
+        edges = []
+        for row, column in product((0, -1), repeat=2):
+            corner = self.window(rows[row], columns[column], bands)
+            edges += [edge for edge in (corner[row], corner[:, column]) if len(edge) == _CORNER]
+        return edge_fills(edges)
 
     def _read_into(self, values: np.ndarray, rows: slice, columns: slice, bands: Sequence[int] | None) -> np.ndarray:
         with explaining_failure(self.name):
