@@ -57,6 +57,7 @@ def test_test_labels_change_neither_the_model_nor_any_choice(project, model):
     assert json.loads(scrambled.tags["split.untrained"]) == ["class 1", "class 99"]
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_bytes_in_a_new_process_without_ray_or_mlflow(project):
     written = study(SNN | {"flips": True}, splits=[{"name": "blocks", "gap": 2}], seeds=[5])
     script = """

@@ -64,6 +64,7 @@ def test_blocks_keep_their_gap(seed, gap, rows, columns):
     assert not split.fit[split.mask("val") | split.mask("test")].any()
 
 
+@pytest.mark.slow
 def test_blocks_on_indian_pines_keep_the_classes(indian_pines):
     splits = [BlockSplit(indian_pines).draw(seed) for seed in range(10)]
     assert all(len(set(split.train.codes)) == 16 for split in splits)

@@ -176,6 +176,7 @@ def test_an_mpo_is_turned_as_a_jpeg_is(orientation):
     assert np.array_equal(mpo.rgb(), jpeg.rgb())
 
 
+@pytest.mark.slow
 def test_a_dataset_of_test_images_only_tests_a_trained_model(home, photos):
     run_id = run_here(saliency_study())["run_id"][0]
     for role in ("images", "masks"):

@@ -52,6 +52,7 @@ def test_a_model_is_trained_once_for_all_who_can_share_it(home, photos, training
     assert {name[5:] for name in run["metrics"] if name.startswith("test/")} <= {name[4:] for name in run["metrics"]}
 
 
+@pytest.mark.slow
 def test_predict_and_score_repeat_a_runs_figures_and_outside_maps_join_its_table(home, photos, project):
     frame = run_here(saliency_study("running-stats", corruptions=[NOISE]))
     run_id = scores(frame, "run_id")["running-stats", "gaussian-noise"]

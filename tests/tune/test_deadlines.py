@@ -30,6 +30,7 @@ def test_a_time_budget_ends_a_trial_that_hangs_and_its_search(home):
     assert "none of 1 trials (1 timed-out) finished" in swathbench.report("s")
 
 
+@pytest.mark.slow
 def test_a_trial_that_makes_progress_outlasts_the_budget(home):
     run_here(study("tiny", name="warm"))
     slow = {"name": "tiny", "pause": 0.1, "epochs": 25, "search": True}
